@@ -1,0 +1,3 @@
+from tsbias.cli import main
+
+main(prog_name="tsbias")

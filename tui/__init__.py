@@ -1,0 +1,1 @@
+"""The terminal app: starts runs as child processes, and draws run folders."""
