@@ -1,0 +1,21 @@
+"""Files, benchmarks and generators to a series; its splits, scaling and calendar.
+
+pandas loads only when a table is read or a time stamp is made.
+"""
+
+from tsbias.data.loading import load_like, load_series
+from tsbias.data.scaling import Scaler
+from tsbias.data.series import Series
+from tsbias.data.splits import Splits, make_splits, windows
+from tsbias.data.steps import Step
+
+__all__ = [
+    "Scaler",
+    "Series",
+    "Splits",
+    "Step",
+    "load_like",
+    "load_series",
+    "make_splits",
+    "windows",
+]

@@ -1,0 +1,87 @@
+"""The step of a series: its time stamps, past and future, and their calendar marks."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EVERY_DAY = "1111111"
+BUSINESS_DAYS = "1111100"
+DAY = 86_400
+_SECONDS = {"second": 1.0, "day": DAY, "month": DAY * 365.25 / 12}
+_SPANS = {
+    "second": (("hour", 3600), ("minute", 60), ("second", 1)),
+    "day": (("week", 7), ("day", 1)),
+    "month": (("year", 12), ("quarter", 3), ("month", 1)),
+}
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+
+@dataclass(frozen=True)
+class Step:
+    """Seconds are elapsed time; days and months follow the wall clock through its changes."""
+
+    unit: Literal["second", "day", "month"]
+    size: float
+    weekdays: str = EVERY_DAY  # the days that count, from Monday
+    day: int = 1  # of the month, for a step of months; 31 is its end
+
+    @property
+    def seconds(self) -> float:
+        """The usual length of one step."""
+        return self.size * _SECONDS[self.unit]
+
+    def __str__(self) -> str:
+        if self.weekdays == BUSINESS_DAYS:
+            return "1 business day"
+        spans = _SPANS[self.unit]
+        name, size = next((span for span in spans if self.size % span[1] == 0), spans[-1])
+        text = f"{self.size / size:g} {name}{'' if self.size == size else 's'}"
+        days = [day for day, on in zip(_WEEKDAYS, self.weekdays, strict=True) if on == "1"]
+        return text if self.weekdays == EVERY_DAY else f"{text} ({', '.join(days)})"
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def stamps(self, origin: pd.Timestamp, offsets: NDArray[np.int64]) -> pd.DatetimeIndex:
+        """The stamps that lie `offsets` steps after `origin`."""
+        import pandas as pd
+
+        if self.unit == "second":
+            return origin + pd.TimedeltaIndex(offsets * round(self.size * 1e6), dtype="m8[us]")
+        wall = np.datetime64(origin.tz_localize(None), "us")
+        date, units = wall.astype("M8[D]"), offsets * int(self.size)
+        if self.unit == "day":
+            dates = np.busday_offset(date, units, "backward", self.weekdays)
+        else:
+            months = date.astype("M8[M]") + units
+            ends = (months + 1).astype("M8[D]") - 1
+            dates = np.minimum(months.astype("M8[D]") + (self.day - 1), ends)
+            roll: Any = "forward" if self.day == 1 else "backward"
+            dates = np.busday_offset(dates, 0, roll, self.weekdays)
+        summer = np.ones(len(dates), bool)
+        stamps = pd.DatetimeIndex(dates + (wall - date))
+        return stamps.tz_localize(origin.tz, ambiguous=summer, nonexistent="shift_forward")
+
+    def after(self, times: pd.DatetimeIndex, count: int) -> pd.DatetimeIndex:
+        """The `count` stamps that follow `times`."""
+        return self.stamps(times[-1], np.arange(1, count + 1))
+
+    def marks(self, times: pd.DatetimeIndex) -> NDArray[np.float32]:
+        """The calendar marks [len(times), K] that vary at this step, each in [-0.5, 0.5]."""
+        marks: list[Any]
+        if self.unit == "month":
+            marks = [(times.month - 1) / 11]
+        elif self.seconds >= 7 * DAY:
+            marks = [(times.day - 1) / 30, (times.isocalendar().week.to_numpy(float) - 1) / 52]
+        else:
+            clock = [(60, times.second / 59), (3600, times.minute / 59), (DAY, times.hour / 23)]
+            marks = [mark for cycle, mark in clock if self.seconds < cycle]
+            marks += [times.day_of_week / 6, (times.day - 1) / 30, (times.day_of_year - 1) / 365]
+        return (np.column_stack(marks) - 0.5).astype(np.float32)
