@@ -1,0 +1,204 @@
+"""The diagnosis: every figure that follows from a set of spectral sums."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tsbias.spectrum.bootstrap import Interval, interval, resampling
+from tsbias.spectrum.findings import Finding, best_lag, examine
+from tsbias.spectrum.moments import ERROR, TRUTH, Array, Moments, divide
+from tsbias.spectrum.periods import find_peaks, octave_bands, period_label, range_label
+from tsbias.spectrum.sums import SpectralSums
+from tsbias.spectrum.thresholds import NEGLIGIBLE, SKILLED
+
+
+class Split(NamedTuple):
+    """The parts of the error, which add up to it."""
+
+    level: float
+    not_captured: float
+    miscalibrated: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Channel:
+    """One channel, in its own units. The ratios are tapered, over all bins but the level."""
+
+    name: str
+    mse: float
+    split: Split
+    energy_ratio: float
+    amplitude_ratio: float
+    coherence: float
+    lag: float
+    intervals: dict[str, Interval]
+    raw: Moments  # per bin
+    tapered: Moments
+
+
+class Diagnosis:
+    """Figures are worked out on first use, so making one for each probe of a run is cheap.
+
+    Per bin, pooled over channels: `frequency`, `energy_ratio`, `amplitude_ratio`, `coherence`,
+    `lag` and `error` are raw; `tapered` has the same figures free of a trend's leakage, and the
+    two spectra. Ratios are NaN where the truth has no energy to speak of.
+    """
+
+    def __init__(
+        self, sums: SpectralSums, step_seconds: float | None = None, names: Sequence[str] = ()
+    ) -> None:
+        self.sums = sums
+        self.step_seconds = step_seconds
+        self.names = tuple(names) or tuple(f"channel {n}" for n in range(sums.channels))
+        self.frequency = np.fft.rfftfreq(sums.horizon)
+        self.raw = _per_bin(sums.raw.sum(1, dtype=float))
+        self.tapered = _per_bin(sums.tapered.sum(1, dtype=float))
+        self.unscaled = _per_bin(sums.unscaled.astype(float))
+        self.mse, self.mae, self.step_error = sums.mse, sums.mae, sums.step_error
+        self.blocks: int = sums.raw.shape[1]
+
+    @property
+    def energy_ratio(self) -> Array:
+        return self.raw.energy_ratio
+
+    @property
+    def amplitude_ratio(self) -> Array:
+        return self.raw.amplitude_ratio
+
+    @property
+    def coherence(self) -> Array:
+        return self.raw.coherence
+
+    @property
+    def lag(self) -> Array:
+        """In steps, within half a period; positive is late."""
+        return divide(-self.raw.phase, 2 * np.pi * self.frequency)
+
+    @property
+    def error(self) -> Array:
+        """In the units given; adds up to the MSE."""
+        return self.unscaled.error
+
+    @cached_property
+    def split(self) -> Split:
+        """The MSE's parts, in the units given."""
+        return _split(self.unscaled, self.sums.horizon)
+
+    @cached_property
+    def shares(self) -> Split:
+        """The error's parts as shares of it, with each channel divided by its true deviation."""
+        parts = _split(self.raw, self.sums.horizon)
+        return Split(*divide(parts, sum(parts)).tolist())
+
+    @cached_property
+    def mse_interval(self) -> Interval:
+        """The MSE's interval, as wide in proportion as that of the pooled error."""
+        errors = self.sums.raw[ERROR].sum(-1, dtype=float)
+        resampled = divide(resampling(self.blocks) @ errors, errors.sum())
+        return interval(self.mse, self.mse * np.nan_to_num(resampled), self.blocks, (0, np.inf))
+
+    @cached_property
+    def bands(self) -> list[Finding]:
+        """Octaves of period, longest first."""
+        return [self.examine(bins) for bins in octave_bands(self.sums.horizon)]
+
+    @cached_property
+    def overall(self) -> Finding | None:
+        """All bins but the level; a horizon of 1 has none."""
+        return self.examine(slice(1, len(self.frequency))) if self.sums.horizon > 1 else None
+
+    @cached_property
+    def peaks(self) -> list[Finding]:
+        """The known tones, or else the truth's strongest peaks; longest period first.
+
+        They depend on the truth alone, so probes of the same windows have the same peaks.
+        """
+        sums = self.sums
+        if len(sums.tone_frequencies):
+            return [self._tone(int(index)) for index in np.argsort(sums.tone_frequencies)]
+        found = find_peaks(
+            self.tapered.truth,
+            sums.horizon,
+            averaged=self.blocks * min(sums.channels, 4),
+            step_seconds=self.step_seconds,
+        )
+        found.sort(key=lambda peak: peak.frequency)
+        return [self.examine(peak.bins, self.label(peak.period)) for peak in found]
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        """Each channel; a probe's compact sums have the first few."""
+        return [self._channel(index) for index in range(self.sums.channel_raw.shape[-1])]
+
+    def label(self, period: float) -> str:
+        """A period in steps, as "24 h" where the step is known."""
+        return period_label(period, self.step_seconds)
+
+    def examine(self, bins: slice, label: str | None = None) -> Finding:
+        """The finding for any range of bins but the level."""
+        frequency = self.frequency[bins]
+        return examine(
+            self.sums.tapered[..., bins],
+            frequency,
+            label=label or range_label(1 / frequency[-1], 1 / frequency[0], self.step_seconds),
+            bins=bins,
+            total=float(self.tapered.truth[1:].sum()),
+            horizon=self.sums.horizon,
+        )
+
+    def _tone(self, index: int) -> Finding:
+        frequency = self.sums.tone_frequencies[index : index + 1]
+        nearest = round(float(frequency[0]) * self.sums.horizon)
+        return examine(
+            self.sums.tones[..., index : index + 1],
+            frequency,
+            label=self.label(1 / frequency[0]),
+            bins=slice(max(nearest - 1, 1), min(nearest + 2, len(self.frequency))),
+            total=float(self.raw.truth[1:].sum()),
+            horizon=self.sums.horizon,
+        )
+
+    def _channel(self, index: int) -> Channel:
+        sums = self.sums
+        raw = _per_bin(sums.channel_raw[..., index].astype(float))
+        tapered = _per_bin(sums.channel_tapered[..., index].astype(float))
+        blocks = sums.channel_blocks[..., index].astype(float)
+        whole, resampled = Moments(blocks.sum(1)), Moments(blocks @ resampling(self.blocks).T)
+        limits = {"amplitude_ratio": (0.0, np.inf), "coherence": (-1.0, 1.0)}
+        lag = np.nan
+        if np.isfinite(whole.phase):
+            cross, frequency = tapered.cross[1:], self.frequency[1:]
+            shift = best_lag(cross, frequency, sums.horizon)
+            lined_up = (cross * np.exp(2j * np.pi * frequency * shift)).real.sum()
+            if lined_up >= SKILLED * np.sqrt(whole.forecast) * np.sqrt(whole.truth):
+                lag = shift
+        return Channel(
+            name=self.names[index],
+            mse=float(raw.error.sum()),
+            split=_split(raw, sums.horizon),
+            energy_ratio=float(whole.energy_ratio),
+            amplitude_ratio=float(whole.amplitude_ratio),
+            coherence=float(whole.coherence),
+            lag=lag,
+            intervals={
+                name: interval(getattr(whole, name), getattr(resampled, name), self.blocks, ends)
+                for name, ends in limits.items()
+            },
+            raw=raw,
+            tapered=tapered,
+        )
+
+
+def _per_bin(values: Array) -> Moments:
+    return Moments(values, NEGLIGIBLE * float(values[TRUTH, 1:].sum()))
+
+
+def _split(raw: Moments, horizon: int) -> Split:
+    starts = [band.start for band in octave_bands(horizon)]
+    bands = Moments(np.add.reduceat(raw.values, starts, axis=1) if starts else np.zeros(4))
+    return Split(
+        float(raw.error[0]), float(bands.not_captured.sum()), float(bands.miscalibrated.sum())
+    )

@@ -1,0 +1,115 @@
+"""Periods: their labels, the octave bands, and the peaks of a spectrum."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsbias.spectrum.moments import Array
+from tsbias.spectrum.thresholds import MAX_PEAKS, PEAK_PROMINENCE, PEAK_SHARE
+
+_HOUR, _DAY, _YEAR = 3600.0, 86400.0, 365.25 * 86400
+# Each unit, with the least period that is given in it.
+_UNITS = (
+    ("y", _YEAR, 0.98 * _YEAR),
+    ("d", _DAY, 2 * _DAY),
+    ("h", _HOUR, _HOUR),
+    ("min", 60.0, 60.0),
+    ("s", 1.0, 1.0),
+    ("ms", 1e-3, 0.0),
+)
+
+
+def period_label(period: float, step_seconds: float | None = None) -> str:
+    """A period in steps as "24 h" or "7 d", or as "12.6 steps" when the step is not known."""
+    if math.isinf(period):
+        return "level"
+    if not step_seconds:
+        return f"{_figure(period)} step{'' if _figure(period) == '1' else 's'}"
+    seconds = period * step_seconds
+    if step_seconds >= 28 * _DAY and seconds < 2 * _YEAR:
+        return f"{_figure(seconds * 12 / _YEAR)} mo"
+    name, size = next((name, size) for name, size, least in _UNITS if seconds >= least)
+    return f"{_figure(seconds / size)} {name}"
+
+
+def range_label(shortest: float, longest: float, step_seconds: float | None = None) -> str:
+    """A range of periods, as "12–24 h"."""
+    low, high = period_label(shortest, step_seconds), period_label(longest, step_seconds)
+    if low == high:
+        return low
+    figure, unit = low.split()
+    return f"{figure}–{high}" if high.endswith(f" {unit}") else f"{low}–{high}"
+
+
+def _figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def octave_bands(horizon: int) -> list[slice]:
+    """The bins of each band, longest periods first: bin 1, bins 2–3, bins 4–7, and so on."""
+    bins = horizon // 2 + 1
+    starts = [1 << octave for octave in range((bins - 1).bit_length())]
+    # A last octave that is less than a quarter full joins the one before.
+    if len(starts) > 1 and bins - starts[-1] < starts[-1] / 4:
+        starts.pop()
+    return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], bins], strict=False)]
+
+
+@dataclass(frozen=True)
+class Peak:
+    frequency: float  # cycles per step
+    share: float  # of the energy outside the level
+    bins: slice
+
+    @property
+    def period(self) -> float:
+        return 1 / self.frequency
+
+
+def find_peaks(
+    energy: Array,
+    length: int,
+    *,
+    averaged: float,
+    step_seconds: float | None = None,
+    count: int = MAX_PEAKS,
+) -> list[Peak]:
+    """The strongest peaks of a tapered spectrum of windows of `length`, strongest first.
+
+    `averaged` is the number of independent windows in it: the fewer, the higher its chance peaks.
+    Bin 1 is never a peak, since a trend puts one there.
+    """
+    total = energy[1:].sum()
+    if not 0 < total < np.inf:
+        return []
+    prominence = PEAK_PROMINENCE + 30 / averaged
+    peaks = []
+    for top in range(2, len(energy)):
+        before, after = energy[max(1, top - 3) : top], energy[top + 1 : top + 4]
+        valley = max(before.min(), after.min() if len(after) > 1 else 0)
+        summit = energy[top] > before[-1] and (after[:1] <= energy[top]).all()
+        bins = slice(top - 1, min(top + 2, len(energy)))
+        share = float(energy[bins].sum() / total)
+        surroundings = np.median(energy[max(1, top - 8) : top + 9])
+        stands_out = energy[top] > prominence * max(valley, surroundings if top > 8 else 0)
+        if summit and stands_out and share >= PEAK_SHARE:
+            place = top + _offset(energy[bins])
+            peaks.append(Peak(_rounded(place / length, 0.15 / length, step_seconds), share, bins))
+    return sorted(peaks, key=lambda peak: -peak.share)[:count]
+
+
+def _offset(lobe: Array) -> float:
+    """How far a tone lies from the middle of the three bins of its Hann lobe."""
+    if len(lobe) < 3:
+        return 0.0
+    left, middle, right = np.sqrt(lobe)
+    return float(2 * (right - left) / (left + 2 * middle + right))
+
+
+def _rounded(frequency: float, tolerance: float, step_seconds: float | None) -> float:
+    """A calendar's frequency, or else a whole period's, where one lies within the tolerance."""
+    cycles = (_HOUR, _DAY, 7 * _DAY, _YEAR) if step_seconds else ()
+    known = [n * (step_seconds or 0) / cycle for n in (1, 2, 3, 4) for cycle in cycles]
+    whole = 1 / max(round(1 / frequency), 2)
+    return next((f for f in (*known, whole) if abs(f - frequency) <= tolerance), frequency)
