@@ -163,6 +163,7 @@ class SpectralAccumulator:
             tone_frequencies=self._tones,
             level_bias=miss @ (pool * np.sqrt(np.where(variance > 0, variance, 1))) / horizon,
             unscaled=scored / scored.sum() @ channel_raw,
+            block_error=(self._raw[ERROR] @ weights).sum(-1) * horizon / scored.sum(),
             step_error=divide(self._step_error, self._step_count),
             channel_raw=channel_raw.transpose(0, 2, 1),
             channel_tapered=channel_tapered.transpose(0, 2, 1),

@@ -18,7 +18,7 @@ class Interval(NamedTuple):
 
 @cache
 def resampling(blocks: int) -> Array:
-    """[resamples, blocks]: how often each block is drawn. Always the same, so runs can be paired."""
+    """[resamples, blocks]: how often each block is drawn. Fixed, so that runs can be paired."""
     draws = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), RESAMPLES)
     return draws.astype(float)
 
@@ -39,6 +39,11 @@ def interval(
     margin = _student(blocks - 1) * standard_error(resampled, blocks)
     low, high = np.clip([estimate - margin, estimate + margin], *limits)
     return Interval(float(low), float(high))
+
+
+def total_interval(parts: Array, limits: tuple[float, float] = (-np.inf, np.inf)) -> Interval:
+    """The interval of a sum, from its part in each block."""
+    return interval(float(parts.sum()), resampling(len(parts)) @ parts, len(parts), limits)
 
 
 @cache

@@ -1,18 +1,18 @@
 """The diagnosis: every figure that follows from a set of spectral sums."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from tsbias.spectrum.bootstrap import Interval, interval, resampling
-from tsbias.spectrum.findings import Finding, best_lag, examine
-from tsbias.spectrum.moments import ERROR, TRUTH, Array, Moments, divide
+from tsbias.spectrum.bootstrap import Interval, interval, resampling, total_interval
+from tsbias.spectrum.findings import Finding, Status, best_lag, examine
+from tsbias.spectrum.moments import TRUTH, Array, Moments, divide
 from tsbias.spectrum.periods import find_peaks, octave_bands, period_label, range_label
 from tsbias.spectrum.sums import SpectralSums
-from tsbias.spectrum.thresholds import NEGLIGIBLE, SKILLED
+from tsbias.spectrum.thresholds import INVENTED_PEAK, NEGLIGIBLE, SKILLED
 
 
 class Split(NamedTuple):
@@ -95,10 +95,7 @@ class Diagnosis:
 
     @cached_property
     def mse_interval(self) -> Interval:
-        """The MSE's interval, as wide in proportion as that of the pooled error."""
-        errors = self.sums.raw[ERROR].sum(-1, dtype=float)
-        resampled = divide(resampling(self.blocks) @ errors, errors.sum())
-        return interval(self.mse, self.mse * np.nan_to_num(resampled), self.blocks, (0, np.inf))
+        return total_interval(self.sums.block_error, (0, np.inf))
 
     @cached_property
     def bands(self) -> list[Finding]:
@@ -119,14 +116,16 @@ class Diagnosis:
         sums = self.sums
         if len(sums.tone_frequencies):
             return [self._tone(int(index)) for index in np.argsort(sums.tone_frequencies)]
-        found = find_peaks(
-            self.tapered.truth,
-            sums.horizon,
-            averaged=self.blocks * min(sums.channels, 4),
-            step_seconds=self.step_seconds,
-        )
-        found.sort(key=lambda peak: peak.frequency)
-        return [self.examine(peak.bins, self.label(peak.period)) for peak in found]
+        return self._peaks_of(self.tapered.truth)
+
+    @cached_property
+    def invented_peaks(self) -> list[Finding]:
+        """The forecast's peaks that hold far more energy than the truth has there."""
+        return [
+            peak
+            for peak in self._peaks_of(self.tapered.forecast)
+            if peak.status is Status.INVENTING and not peak.energy_ratio < INVENTED_PEAK
+        ]
 
     @cached_property
     def channels(self) -> list[Channel]:
@@ -148,6 +147,16 @@ class Diagnosis:
             total=float(self.tapered.truth[1:].sum()),
             horizon=self.sums.horizon,
         )
+
+    def _peaks_of(self, energy: Array) -> list[Finding]:
+        averaged = self.blocks * min(self.sums.channels, 4)  # channels are seldom independent
+        found = find_peaks(
+            energy, self.sums.horizon, averaged=averaged, step_seconds=self.step_seconds
+        )
+        return [
+            replace(self.examine(peak.bins, self.label(peak.period)), frequency=peak.frequency)
+            for peak in sorted(found, key=lambda peak: peak.frequency)
+        ]
 
     def _tone(self, index: int) -> Finding:
         frequency = self.sums.tone_frequencies[index : index + 1]

@@ -35,6 +35,7 @@ class SpectralSums:
     tone_frequencies: Array  # [tones], cycles per step
     level_bias: Array  # [B], pooled: the mean of forecast less truth
     unscaled: Array  # [4, bins], raw and averaged over channels in the units given
+    block_error: Array  # [B], adds up to the MSE
     step_error: Array  # [horizon], the MSE at each step
     # In each channel's own units. The compact form has the first few channels only.
     channel_raw: Array  # [4, bins, channels]

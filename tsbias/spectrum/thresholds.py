@@ -9,11 +9,13 @@ FLAT = 1e-10  # an energy ratio below it is rounding, and its coherence is 0
 WELL_APART = 0.1  # the gap between a and ρ, or the gain in ρ from a shift, that counts as a fault
 SKILLED = 0.5  # the coherence that a shifted forecast needs in order to be called early or late
 LEARNT = 0.25  # the relative error under which a band or a peak is learnt
+NO_SKILL = 0.2  # the coherence under which the verdict speaks of no skill
 WORTH_A_SENTENCE = 0.05  # the share of the error that a cause needs in the verdict
 
 PEAK_SHARE = 2e-3  # the share of the true energy that a peak needs
 PEAK_PROMINENCE = 2.0  # times the valleys beside it; more is asked of few windows
 MAX_PEAKS = 4
+INVENTED_PEAK = 4.0  # the energy ratio from which a peak of the forecast is not in the truth
 
 CONFIDENCE = 0.95
 RESAMPLES = 400

@@ -1,0 +1,194 @@
+"""The verdict: a few plain sentences, largest cause first, and none that the intervals deny."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from tsbias.spectrum.bootstrap import total_interval
+from tsbias.spectrum.diagnosis import Diagnosis
+from tsbias.spectrum.findings import Finding, Status
+from tsbias.spectrum.learning import History
+from tsbias.spectrum.moments import ERROR, Moments, divide
+from tsbias.spectrum.periods import range_label
+from tsbias.spectrum.thresholds import FLAT, NO_SKILL, WELL_APART, WORTH_A_SENTENCE
+
+_FAULTS = (Status.OVER_SMOOTHED, Status.INVENTING, Status.EARLY, Status.LATE)
+_MAX_CAUSES = 4
+
+
+def verdict(
+    diagnosis: Diagnosis,
+    references: Mapping[str, Diagnosis] | None = None,
+    history: History | None = None,
+) -> list[str]:
+    """`references` are other forecasts of the same windows, by name; "ridge" tells what is
+    unpredictable from what is not learnt. `history` adds the order of learning."""
+    references = references or {}
+    if not np.isfinite(diagnosis.mse):
+        return ["The forecast is not finite, so it has no spectrum. Try a lower learning rate."]
+    sentences = _causes(diagnosis, references.get("ridge"))
+    if references:
+        sentences.append(_comparison(diagnosis, references))
+    if history and history.tracks:
+        sentences.append(learning_order(history))
+    return sentences
+
+
+def learning_order(history: History) -> str:
+    learnt = [track for track in history.order if track.learnt_at is not None]
+    missed = [track.label for track in history.tracks if track.learnt_at is None]
+    stages = [
+        f"{_listed(track.label for track in tracks)} at step {step:,}"
+        for step, tracks in groupby(learnt, key=lambda track: track.learnt_at)
+    ]
+    parts = [f"Peaks learnt: {', then '.join(stages)}."] if stages else []
+    if missed:
+        parts.append(f"Not learnt by step {history.steps[-1]:,}: {_listed(missed)}.")
+    return " ".join(parts)
+
+
+def _causes(diagnosis: Diagnosis, ridge: Diagnosis | None) -> list[str]:
+    raw = diagnosis.raw
+    if raw.error.sum() <= FLAT * raw.truth.sum():
+        return ["The forecast matches the truth: there is nothing to fix."]
+    if not raw.truth.any():
+        return [
+            f"The truth is constant, so no ratio is defined. The level is "
+            f"{diagnosis.shares.level:.0%} of the error; the rest is movement that was invented."
+        ]
+    causes = [(diagnosis.shares.level, _level(diagnosis, ridge))]
+    groups = {status: [b for b in diagnosis.bands if b.status is status] for status in Status}
+    for status, bands in groups.items():
+        if bands and status is not Status.TOO_LITTLE:
+            causes.append((_share(diagnosis, bands), _bands(diagnosis, bands, ridge)))
+    # A fault at one peak can hide in a band that is sound as a whole.
+    for peak in {p.label: p for p in (*diagnosis.invented_peaks, *diagnosis.peaks)}.values():
+        told = any(b.bins.start <= peak.bins.start + 1 < b.bins.stop for b in groups[peak.status])
+        if peak.status in _FAULTS and not told:
+            causes.append((_share(diagnosis, [peak]), _bands(diagnosis, [peak], ridge)))
+    causes.sort(key=lambda cause: -cause[0])
+    sentences = [text for share, text in causes[:_MAX_CAUSES] if share >= WORTH_A_SENTENCE]
+
+    findings = (*diagnosis.bands, *diagnosis.peaks, *diagnosis.invented_peaks)
+    if diagnosis.sums.horizon == 1:
+        sentences.append("A horizon of 1 has no frequency but the level.")
+    elif diagnosis.blocks == 1:
+        sentences.append(
+            "There are no intervals, because the windows hold less than two separate horizons: "
+            "the figures describe this stretch only. Forecast a longer one to get a verdict."
+        )
+    elif not any(finding.status in (*_FAULTS, Status.UNSURE) for finding in findings):
+        sentences.append("No band is too weak, too strong or mistimed: nothing to fix by scaling.")
+    return sentences
+
+
+def _share(diagnosis: Diagnosis, findings: Sequence[Finding]) -> float:
+    error = diagnosis.raw.error
+    return float(sum(error[finding.bins].sum() for finding in findings) / error.sum())
+
+
+def _level(diagnosis: Diagnosis, ridge: Diagnosis | None) -> str:
+    share = f"{diagnosis.shares.level:.0%} of the error"
+    parts = diagnosis.sums.level_bias
+    bias, (low, high) = float(parts.sum()), total_interval(parts)
+    if (low > 0 or high < 0) and bias**2 > diagnosis.raw.error[0] / 2:
+        return (
+            f"The level is too {'high' if bias > 0 else 'low'} by {abs(bias):.2g} true deviations "
+            f"({share}). Remove the offset, or normalise each window by its input."
+        )
+    text = f"The level, each window's mean, holds {share}."
+    if ridge is None:
+        return f"{text} Normalising each window by its input, or a longer input, may lower it."
+    if _clearly_better(ridge, diagnosis, [0]):
+        saved = 1 - ridge.raw.error[0] / diagnosis.raw.error[0]
+        return f"{text} Ridge has {saved:.0%} less there: try normalising each window by its input."
+    return f"{text} Ridge is not clearly better there: try a longer input or more columns."
+
+
+def _bands(diagnosis: Diagnosis, bands: Sequence[Finding], ridge: Diagnosis | None) -> str:
+    bins = [k for band in bands for k in range(band.bins.start, band.bins.stop)]
+    pooled = _pooled(diagnosis, bins)
+    a, rho = float(pooled.amplitude_ratio), float(pooled.coherence)
+    share = f"{_share(diagnosis, bands):.0%} of the error"
+    figures = f"amplitude {a:.2f}, coherence {rho:.2f}; " if np.isfinite(a) else ""
+    where = f"at {_where(diagnosis, bands)} ({figures}{share})"
+    match status := bands[0].status:
+        case Status.OVER_SMOOTHED:
+            gain = float(divide(rho, a))
+            return (
+                f"The forecast is over-smoothed {where}: it has more skill than it shows. "
+                f"Try a calibration, which scales it up about {gain:.2g} times, or the amse loss."
+            )
+        case Status.INVENTING:
+            absent = [p.label for p in diagnosis.invented_peaks if p.bins.start + 1 in bins]
+            peak = f", with a peak at {_listed(absent)} that the truth lacks" if absent else ""
+            return (
+                f"The forecast is inventing energy {where}{peak}. "
+                "Try a calibration, which damps it, or averaged weights."
+            )
+        case Status.EARLY | Status.LATE:
+            worst = max(bands, key=lambda band: _share(diagnosis, [band]))
+            return (
+                f"The forecast is {status} by {abs(worst.lag):.1f} steps {where}. Check that it "
+                "is lined up with the truth; then try a calibration or the fredf loss."
+            )
+        case Status.LEARNT:
+            left = float(pooled.relative_error)
+            return f"The forecast has learnt the shape {where}: {left:.1%} of its energy is missed."
+        case Status.UNSURE:
+            return f"There are too few independent windows to judge {where}."
+    if rho >= NO_SKILL:
+        text = f"The forecast is damped as far as its skill warrants {where}."
+    else:
+        text = f"The forecast {'is flat and ' if a < WELL_APART else ''}has no skill {where}."
+    if ridge is None:
+        return f"{text} Scaling cannot help; a longer input or a better model may."
+    reached = float(_pooled(ridge, bins).coherence)
+    if reached > rho + WELL_APART and _clearly_better(ridge, diagnosis, bins):
+        return (
+            f"{text} Ridge reaches a coherence of {reached:.2f}, so this is predictable but not "
+            "learnt: train longer, or try another model."
+        )
+    return (
+        f"{text} Ridge reaches {reached:.2f}, so the rest may be unpredictable from this input: "
+        "try a longer one."
+    )
+
+
+def _pooled(diagnosis: Diagnosis, bins: list[int]) -> Moments:
+    return Moments(diagnosis.tapered.values[:, bins].sum(-1), diagnosis.tapered.floor)
+
+
+def _clearly_better(reference: Diagnosis, diagnosis: Diagnosis, bins: list[int]) -> bool:
+    ours, theirs = (d.sums.raw[ERROR][:, bins].sum(-1) for d in (diagnosis, reference))
+    saved = ours - theirs
+    return bool(saved.sum() > WELL_APART * ours.sum() and total_interval(saved).low > 0)
+
+
+def _where(diagnosis: Diagnosis, bands: Sequence[Finding]) -> str:
+    """The periods of the bands, with neighbours joined."""
+    if len(bands) == 1:
+        return f"periods of {bands[0].label}"
+    starts, stops = {b.bins.start for b in bands}, {b.bins.stop for b in bands}
+    horizon = diagnosis.sums.horizon
+    spans = zip(sorted(starts - stops), sorted(stops - starts), strict=True)
+    labels = [
+        range_label(horizon / (stop - 1), horizon / start, diagnosis.step_seconds)
+        for start, stop in spans
+    ]
+    return f"periods of {_listed(reversed(labels))}"
+
+
+def _comparison(diagnosis: Diagnosis, references: Mapping[str, Diagnosis]) -> str:
+    clauses = []
+    for name, reference in references.items():
+        low, high = total_interval(diagnosis.sums.block_error - reference.sums.block_error)
+        relation = "worse than" if low > 0 else "better than" if high < 0 else "on a par with"
+        clauses.append(f"{relation} {name} ({reference.mse:.4g})")
+    return f"The MSE of {diagnosis.mse:.4g} is {_listed(clauses)}."
+
+
+def _listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
