@@ -1,0 +1,165 @@
+"""Writes a run folder."""
+
+import dataclasses
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from tsbias.config import Config
+from tsbias.errors import InputError, RunError
+from tsbias.runs import folder as files
+from tsbias.runs import locks
+from tsbias.runs.reader import read_info, read_status
+from tsbias.runs.records import (
+    FORMAT,
+    Event,
+    Progress,
+    RunInfo,
+    State,
+    StateChange,
+    Status,
+    encode_event,
+    to_json,
+)
+
+# A progress event covers at least this share of the time so far, so the log grows with the
+# logarithm of a run's length: about 4,000 of them in a week.
+_PROGRESS_SHARE = 1 / 500
+
+
+class RunWriter:
+    """The one writer of a run folder. As a context, it records the error that ends the run."""
+
+    def __init__(self, folder: Path) -> None:
+        """Take the folder's lock. Use `create` or `reopen`."""
+        self.folder = folder
+        with files.writing(folder):
+            self._held = locks.hold(folder)
+            (folder / files.CONTROL).unlink(missing_ok=True)
+        self.info = RunInfo(created=time.time())
+        self.status = Status()
+        self._unlogged: list[Progress] = []
+        self._logged = Progress(step=0, loss=0.0, seconds=0.0)
+
+    @classmethod
+    def create(cls, folder: Path, config: Config | None = None) -> Self:
+        """Begin a run in `folder`. One that failed before it had any result may be replaced."""
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file, and a run needs a folder")
+        _refuse_taken(folder)
+        with files.writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        writer = cls(folder)
+        try:
+            _refuse_taken(folder)
+            writer.describe(config=config)
+            writer.rewind(step=0, mark=0)
+            writer.enter("starting")
+        except BaseException:
+            writer.close()
+            raise
+        return writer
+
+    @classmethod
+    def reopen(cls, folder: Path) -> Self:
+        """Become the writer of a run that exists."""
+        info = read_info(folder)
+        writer = cls(folder)
+        writer.info, writer.status = info, read_status(folder)
+        return writer
+
+    def describe(self, **fields: Any) -> None:
+        """Set fields of `RunInfo`."""
+        self.info = dataclasses.replace(self.info, **fields)
+        with files.replacing(self.folder / files.INFO) as file:
+            file.write(to_json({"format": FORMAT, **vars(self.info)}))
+
+    def update(self, **fields: Any) -> None:
+        """Set fields of `Status`."""
+        self.status = dataclasses.replace(self.status, updated=time.time(), **fields)
+        with files.replacing(self.folder / files.STATUS, durable=not self.status.live) as file:
+            file.write(to_json(vars(self.status)))
+
+    def enter(self, state: State, message: str = "") -> None:
+        self.log(StateChange(step=self.status.step, state=state, message=message, time=time.time()))
+        self.update(state=state, message=message, done=None)
+
+    def log(self, event: Event) -> None:
+        path = self.folder / files.EVENTS
+        with files.writing(path), path.open("ab") as log:
+            log.write(encode_event(event))
+
+    def progress(self, progress: Progress) -> None:
+        """Show `progress` at once in the status; in the log, merge it with others close in time."""
+        self.update(step=progress.step, progress=progress)
+        self._unlogged.append(progress)
+        if progress.seconds - self._logged.seconds >= progress.seconds * _PROGRESS_SHARE:
+            self._log_progress()
+
+    def _log_progress(self) -> None:
+        if not self._unlogged:
+            return
+        steps = np.diff([self._logged.step, *(item.step for item in self._unlogged)]).clip(1)
+        means: dict[str, Any] = {
+            name: float(np.average([vars(item)[name] for item in self._unlogged], weights=steps))
+            for name in ("loss", "mse", "under_bound")
+        }
+        self._logged = dataclasses.replace(self._unlogged[-1], **means)
+        self._unlogged = []
+        self.log(self._logged)
+
+    def mark(self) -> int:
+        """The place in the log that a checkpoint saved now belongs to."""
+        self._log_progress()
+        path = self.folder / files.EVENTS
+        with files.writing(path), path.open("ab") as log:
+            os.fsync(log.fileno())
+            return log.tell()
+
+    def rewind(self, *, step: int, mark: int) -> None:
+        """Forget what came after a checkpoint, for it is about to be done again."""
+        path = self.folder / files.EVENTS
+        with files.writing(path):
+            with path.open("a+b") as log:
+                log.seek(0)
+                log.truncate(log.read(mark).rfind(b"\n") + 1)
+            for probe in (self.folder / files.PROBES).glob("*.npz"):
+                if probe.stem.isdecimal() and (int(probe.stem) > step or not mark):
+                    probe.unlink()
+        self._unlogged = []
+        self._logged = Progress(step=step, loss=0.0, seconds=0.0)
+        self.update(step=step, progress=None)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        # On a full disk this too may fail; the first error is the one to raise.
+        with self._held, suppress(RunError):
+            if isinstance(error, KeyboardInterrupt):
+                self.enter("stopped", "interrupted")
+            elif isinstance(error, InputError | RunError):
+                self.enter("failed", str(error))
+            elif error is not None:
+                self.enter("failed", f"{type(error).__name__}: {error}")
+
+
+def _refuse_taken(folder: Path) -> None:
+    if (folder / files.INFO).exists():
+        read_info(folder)
+        if any((folder / name).exists() for name in files.RESULTS):
+            raise InputError(f"{folder} already holds a run; choose another folder, or resume it")
+        return
+    for name in (*files.RESULTS, files.STATUS, files.EVENTS, files.CONTROL):
+        if (folder / name).exists():
+            raise InputError(f"{folder} holds {name}, which a run would overwrite")
