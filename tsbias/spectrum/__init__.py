@@ -1,11 +1,13 @@
 """Streaming spectral sums, and the diagnosis that follows from them. Needs NumPy only."""
 
 from tsbias.spectrum.accumulate import SpectralAccumulator
+from tsbias.spectrum.analysis import analyze
+from tsbias.spectrum.arrays import as_windows
 from tsbias.spectrum.bootstrap import Interval
 from tsbias.spectrum.calibration import Calibration, fit_calibration
 from tsbias.spectrum.diagnosis import Channel, Diagnosis, Split
 from tsbias.spectrum.findings import Finding, Status
-from tsbias.spectrum.learning import History, Track, history
+from tsbias.spectrum.learning import History, Track
 from tsbias.spectrum.moments import Moments
 from tsbias.spectrum.periods import Peak, period_label
 from tsbias.spectrum.ridge import Ridge, fit_ridge
@@ -29,9 +31,10 @@ __all__ = [
     "Split",
     "Status",
     "Track",
+    "analyze",
+    "as_windows",
     "fit_calibration",
     "fit_ridge",
-    "history",
     "learning_order",
     "period_label",
     "series_spectrum",

@@ -33,6 +33,10 @@ class SpectralAccumulator:
     ) -> None:
         self._windows, self._horizon, self._channels = windows, horizon, channels
         self._tones = np.asarray(tones, float)
+        if not ((self._tones > 0) & (self._tones < 0.5)).all():
+            raise InputError(f"tones must lie between 0 and 0.5 cycles per step, got {tones}")
+        if not stride >= 0:
+            raise InputError(f"the stride cannot be negative, got {stride}")
         self._fit = _tone_fit(self._tones, horizon)
         bins = horizon // 2 + 1
         disjoint = min(windows, int((windows - 1) * stride / horizon) + 1)
@@ -56,9 +60,9 @@ class SpectralAccumulator:
         shape = (len(true), self._horizon, self._channels)
         for array in (pred, true, true if observed is None else observed):
             if array.shape != shape:
-                raise InputError(f"Expected a batch of shape {shape}, got {array.shape}.")
+                raise InputError(f"expected a batch of shape {shape}, got {array.shape}")
         if self._seen + len(true) > self._windows:
-            raise InputError(f"Expected {self._windows} windows, got {self._seen + len(true)}.")
+            raise InputError(f"expected {self._windows} windows, got {self._seen + len(true)}")
         depth = max(8, _TILE // (self._horizon * self._channels))
         start = 0
         while start < len(true):
@@ -124,7 +128,7 @@ class SpectralAccumulator:
 
     def result(self) -> SpectralSums:
         if self._seen != self._windows:
-            raise InputError(f"Expected {self._windows} windows, got {self._seen}.")
+            raise InputError(f"expected {self._windows} windows, got {self._seen}")
         with np.errstate(invalid="ignore", over="ignore"):
             return self._result()
 
@@ -133,7 +137,7 @@ class SpectralAccumulator:
         count, level, miss, level2, miss2, mixed = self._levels
         scored = count.sum(0)
         if not scored.any():
-            raise InputError("There is no true value to score the forecasts against.")
+            raise InputError("there is no true value to score the forecasts against")
         centre = level.sum(0) / np.maximum(scored, 1)
         spread = np.maximum(level2 - 2 * centre * level + centre**2 * count, 0)
         self._raw[TRUTH, ..., 0] = spread / horizon

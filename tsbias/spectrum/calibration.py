@@ -22,7 +22,7 @@ class Calibration:
     def apply(self, pred: Array) -> Array:
         """Calibrate forecasts of shape [windows, horizon] or [windows, horizon, channels]."""
         if pred.ndim < 2 or pred.shape[1] != self.horizon:
-            raise InputError(f"Expected forecasts of horizon {self.horizon}, got {pred.shape}.")
+            raise InputError(f"expected forecasts of horizon {self.horizon}, got {pred.shape}")
         change = (self.gains - 1).reshape(-1, *[1] * (pred.ndim - 2))
         correction = np.fft.irfft(np.fft.rfft(pred, axis=1) * change, self.horizon, axis=1)
         return np.asarray(pred + correction, np.result_type(pred, np.float32))

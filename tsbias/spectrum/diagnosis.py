@@ -29,6 +29,7 @@ class Channel:
 
     name: str
     mse: float
+    relative_error: float  # the MSE over the true variance
     split: Split
     energy_ratio: float
     amplitude_ratio: float
@@ -132,6 +133,24 @@ class Diagnosis:
         """Each channel; a probe's compact sums have the first few."""
         return [self._channel(index) for index in range(self.sums.channel_raw.shape[-1])]
 
+    @property
+    def verdict(self) -> list[str]:
+        """A few plain sentences, largest cause first."""
+        from tsbias.spectrum.sentences import verdict
+
+        return verdict(self)
+
+    def __str__(self) -> str:
+        return "\n".join(self.verdict)
+
+    def __repr__(self) -> str:
+        shape = f"{self.sums.windows} × {self.sums.horizon} × {self.sums.channels}"
+        return f"<Diagnosis of {shape}, MSE {self.mse:.4g}>"
+
+    def error_share(self, bins: slice) -> float:
+        """These bins' share of the error, with each channel divided by its true deviation."""
+        return float(divide(self.raw.error[bins].sum(), self.raw.error.sum()))
+
     def label(self, period: float) -> str:
         """A period in steps, as "24 h" where the step is known."""
         return period_label(period, self.step_seconds)
@@ -187,6 +206,7 @@ class Diagnosis:
         return Channel(
             name=self.names[index],
             mse=float(raw.error.sum()),
+            relative_error=float(divide(raw.error.sum(), raw.truth.sum())),
             split=_split(raw, sums.horizon),
             energy_ratio=float(whole.energy_ratio),
             amplitude_ratio=float(whole.amplitude_ratio),

@@ -12,7 +12,7 @@ from tsbias.spectrum.moments import Array, Moments, divide
 
 class Status(StrEnum):
     LEARNT = "learnt"
-    DAMPED = "damped to its skill"
+    DAMPED = "damped to skill"
     OVER_SMOOTHED = "over-smoothed"
     INVENTING = "inventing energy"
     EARLY = "early"
@@ -37,7 +37,8 @@ class Finding:
     lag: float  # in steps; positive is late
     aligned_coherence: float  # the coherence once the lag is undone
     intervals: dict[str, Interval]  # by the name of the figure
-    status: Status
+    leaning: Status  # what the figures alone say
+    status: Status  # the same if the intervals bear it out, else unsure
 
     @property
     def period(self) -> float:
@@ -80,6 +81,16 @@ def examine(
     surplus = interval(
         float(whole.forecast - whole.truth), resampled.forecast - resampled.truth, count
     )
+    leaning = _leaning(whole, total, lag, aligned)
+    faint = whole.truth <= thresholds.TOO_LITTLE * total
+    supported = {
+        Status.INVENTING: (surplus if faint else intervals["gap"]).low > 0,
+        Status.OVER_SMOOTHED: intervals["gap"].high < 0,
+        Status.EARLY: timing.low > 0,
+        Status.LATE: timing.low > 0,
+        Status.LEARNT: intervals["relative_error"].high < 1,
+        Status.TOO_LITTLE: True,
+    }.get(leaning, count > 1)
 
     truth = Moments(by_bin).truth
     centre = truth @ frequency / truth.sum() if truth.sum() > floor else frequency.mean()
@@ -92,7 +103,8 @@ def examine(
         lag=lag if aligned >= thresholds.SKILLED else np.nan,
         aligned_coherence=aligned,
         intervals=intervals if aligned >= thresholds.SKILLED else {**intervals, "lag": Interval()},
-        status=_status(whole, total, lag, aligned, timing, intervals, surplus),
+        leaning=leaning,
+        status=leaning if supported else Status.UNSURE,
         **figures,
     )
 
@@ -127,27 +139,15 @@ def best_lag(cross: Array, frequency: Array, horizon: int) -> float:
     return float(lag)
 
 
-def _status(
-    whole: Moments,
-    total: float,
-    lag: float,
-    aligned: float,
-    timing: Interval,
-    intervals: dict[str, Interval],
-    surplus: Interval,
-) -> Status:
-    if whole.truth <= thresholds.TOO_LITTLE * total:
-        if whole.forecast <= thresholds.INVENTED * total:
-            return Status.TOO_LITTLE
-        return Status.INVENTING if surplus.low > 0 else Status.UNSURE
-    gap = whole.amplitude_ratio - whole.coherence
-    shifted = aligned >= thresholds.SKILLED and aligned - whole.coherence > thresholds.WELL_APART
-    if shifted and timing.low > 0:
-        return Status.LATE if lag > 0 else Status.EARLY
-    if gap > thresholds.WELL_APART:
-        return Status.INVENTING if intervals["gap"].low > 0 and not shifted else Status.UNSURE
-    if gap < -thresholds.WELL_APART:
-        return Status.OVER_SMOOTHED if intervals["gap"].high < 0 else Status.UNSURE
-    if np.isnan(intervals["gap"].low):
+def _leaning(whole: Moments, total: float, lag: float, aligned: float) -> Status:
+    if not np.isfinite(whole.values).all():
         return Status.UNSURE
+    if whole.truth <= thresholds.TOO_LITTLE * total:
+        invented = whole.forecast > thresholds.INVENTED * total
+        return Status.INVENTING if invented else Status.TOO_LITTLE
+    if aligned >= thresholds.SKILLED and aligned - whole.coherence > thresholds.WELL_APART:
+        return Status.LATE if lag > 0 else Status.EARLY
+    gap = whole.amplitude_ratio - whole.coherence
+    if abs(gap) > thresholds.WELL_APART:
+        return Status.INVENTING if gap > 0 else Status.OVER_SMOOTHED
     return Status.LEARNT if whole.relative_error < thresholds.LEARNT else Status.DAMPED

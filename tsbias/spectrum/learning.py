@@ -1,11 +1,11 @@
 """Probes over training: the heat map, each peak's track, and the order in which they are learnt."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tsbias.spectrum.diagnosis import Diagnosis
+from tsbias.spectrum.findings import Finding
 from tsbias.spectrum.moments import TRUTH, Array, Moments
 from tsbias.spectrum.sums import SpectralSums
 from tsbias.spectrum.thresholds import LEARNT, NEGLIGIBLE
@@ -23,36 +23,62 @@ class Track:
     learnt_at: int | None  # the step from which the relative error stays low
 
 
-@dataclass(frozen=True, eq=False)
 class History:
-    steps: Array
-    frequency: Array
-    heat: Moments  # tapered, [probes, bins]: .relative_error or .energy_ratio is the heat map
-    tracks: list[Track]  # longest period first
+    """Takes probes one at a time, keeps a few values per bin of each, and follows the first one's
+    tones or peaks."""
+
+    def __init__(self, step_seconds: float | None = None) -> None:
+        self.steps: list[int] = []
+        self.frequency: Array = np.zeros(0)
+        self._step_seconds = step_seconds
+        self._peaks: list[Finding] = []
+        self._tapered: list[Array] = []  # [4, bins] for each probe
+        self._tracked: list[Array] = []  # [4, peaks]
+
+    def add(self, step: int, sums: SpectralSums) -> None:
+        if not self.steps:
+            first = Diagnosis(sums, self._step_seconds)
+            self.frequency, self._peaks = first.frequency, first.peaks
+        tapered = sums.tapered.sum(1, dtype=float)
+        if len(sums.tone_frequencies):
+            tracked = sums.tones.sum(1, dtype=float)[:, np.argsort(sums.tone_frequencies)]
+        else:
+            tracked = np.array([tapered[:, peak.bins].sum(1) for peak in self._peaks]).T
+        self.steps.append(step)
+        self._tapered.append(tapered)
+        self._tracked.append(tracked)
+
+    def until(self, count: int) -> "History":
+        """The history as it stood after `count` probes."""
+        earlier = History(self._step_seconds)
+        earlier.frequency, earlier._peaks = self.frequency, self._peaks
+        earlier.steps = self.steps[:count]
+        earlier._tapered, earlier._tracked = self._tapered[:count], self._tracked[:count]
+        return earlier
+
+    @property
+    def heat(self) -> Moments:
+        """Tapered, [probes, bins]: its `relative_error` or `energy_ratio` is the heat map."""
+        values = np.stack(self._tapered, 1) if self.steps else np.zeros((4, 0, 0))
+        return Moments(values, NEGLIGIBLE * values[TRUTH, :, 1:].sum(-1, keepdims=True))
+
+    @property
+    def tracks(self) -> list[Track]:
+        """Longest period first."""
+        if not (self.steps and self._peaks):
+            return []
+        moments = Moments(np.stack(self._tracked, 1), self.heat.floor)
+        ratios, errors = moments.energy_ratio.T, moments.relative_error.T
+        return [
+            Track(peak.label, peak.frequency, peak.share, ratio, error, self._learnt_at(error))
+            for peak, ratio, error in zip(self._peaks, ratios, errors, strict=True)
+        ]
 
     @property
     def order(self) -> list[Track]:
         """The tracks in the order learnt; those not learnt come last."""
         return sorted(self.tracks, key=lambda t: np.inf if t.learnt_at is None else t.learnt_at)
 
-
-def history(
-    steps: Sequence[int], probes: Sequence[SpectralSums], step_seconds: float | None = None
-) -> History:
-    """Follow the last probe's peaks through all the probes, of which there is at least one."""
-    last = Diagnosis(probes[-1], step_seconds)
-    tapered = np.stack([probe.tapered.sum(1, dtype=float) for probe in probes], 1)
-    floor = NEGLIGIBLE * tapered[TRUTH, :, 1:].sum(-1)
-    tones = np.argsort(last.sums.tone_frequencies)
-    tracks = []
-    for index, peak in enumerate(last.peaks):
-        if len(tones):
-            values = np.stack([p.tones[..., tones[index]].sum(1, dtype=float) for p in probes], 1)
-        else:
-            values = tapered[..., peak.bins].sum(-1)
-        moments = Moments(values, floor)
-        ratio, error = moments.energy_ratio, moments.relative_error
-        settled = 1 + max(np.flatnonzero(~(error < LEARNT)), default=-1)
-        learnt_at = int(steps[settled]) if settled < len(steps) else None
-        tracks.append(Track(peak.label, peak.frequency, peak.share, ratio, error, learnt_at))
-    return History(np.asarray(steps), last.frequency, Moments(tapered, floor[:, None]), tracks)
+    def _learnt_at(self, error: Array) -> int | None:
+        settled = 1 + int(max(np.flatnonzero(~(error < LEARNT)), default=-1))
+        return self.steps[settled] if settled < len(self.steps) else None

@@ -1,10 +1,13 @@
 """Periods: their labels, the octave bands, and the peaks of a spectrum."""
 
 import math
+import re
 from dataclasses import dataclass
+from datetime import timedelta
 
 import numpy as np
 
+from tsbias.errors import InputError
 from tsbias.spectrum.moments import Array
 from tsbias.spectrum.thresholds import MAX_PEAKS, PEAK_PROMINENCE, PEAK_SHARE
 
@@ -18,6 +21,34 @@ _UNITS = (
     ("s", 1.0, 1.0),
     ("ms", 1e-3, 0.0),
 )
+
+_STEP_UNITS = {
+    "ms|millisecond": 1e-3,
+    "s|sec|second": 1.0,
+    "min|minute": 60.0,
+    "h|hr|hour": _HOUR,
+    "d|day": _DAY,
+    "w|week": 7 * _DAY,
+    "mo|month": _YEAR / 12,
+    "q|quarter": _YEAR / 4,
+    "y|year": _YEAR,
+}
+
+
+def parse_step(step: str | float | timedelta | np.timedelta64) -> float:
+    """Seconds, from "15min", "1 hour", "D", a timedelta, or a number of seconds."""
+    seconds = math.nan
+    if isinstance(step, timedelta | np.timedelta64):
+        seconds = float(step / np.timedelta64(1, "s"))
+    elif not isinstance(step, str):
+        seconds = float(step)
+    elif step.strip() != "MS":  # a month to pandas, and never a millisecond
+        for names, size in _STEP_UNITS.items():
+            if match := re.fullmatch(rf"\s*(\d*\.?\d+)?\s*({names})s?\s*", step.lower()):
+                seconds = float(match[1] or 1) * size
+    if not 0 < seconds < math.inf:
+        raise InputError(f"the step must be a time such as 15min, 1h, 1d or 1mo, got {step!r}")
+    return seconds
 
 
 def period_label(period: float, step_seconds: float | None = None) -> str:
@@ -47,9 +78,12 @@ def _figure(value: float) -> str:
 
 
 def octave_bands(horizon: int) -> list[slice]:
-    """The bins of each band, longest periods first: bin 1, bins 2–3, bins 4–7, and so on."""
+    """The bins of each band, longest periods first: bins 1–2, 3–5, 6–11, and so on.
+
+    The usual horizons put their daily peak at or near a power of two, so those lie mid-band.
+    """
     bins = horizon // 2 + 1
-    starts = [1 << octave for octave in range((bins - 1).bit_length())]
+    starts = [first for n in range(bins.bit_length()) if (first := (3 << n) // 2) < bins]
     # A last octave that is less than a quarter full joins the one before.
     if len(starts) > 1 and bins - starts[-1] < starts[-1] / 4:
         starts.pop()

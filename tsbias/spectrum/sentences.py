@@ -13,7 +13,17 @@ from tsbias.spectrum.moments import ERROR, Moments, divide
 from tsbias.spectrum.periods import range_label
 from tsbias.spectrum.thresholds import FLAT, NO_SKILL, WELL_APART, WORTH_A_SENTENCE
 
+CALIBRATED = "calibrated"  # the reference that is the same forecast, after calibration
+
 _FAULTS = (Status.OVER_SMOOTHED, Status.INVENTING, Status.EARLY, Status.LATE)
+_LOOKS = {
+    Status.LEARNT: "right",
+    Status.DAMPED: "poorly matched",
+    Status.OVER_SMOOTHED: "too weak",
+    Status.INVENTING: "too strong",
+    Status.EARLY: "shifted",
+    Status.LATE: "shifted",
+}
 _MAX_CAUSES = 4
 
 
@@ -25,11 +35,13 @@ def verdict(
     """`references` are other forecasts of the same windows, by name; "ridge" tells what is
     unpredictable from what is not learnt. `history` adds the order of learning."""
     references = references or {}
-    if not np.isfinite(diagnosis.mse):
+    if not np.isfinite(diagnosis.mse + diagnosis.raw.values.sum() + diagnosis.tapered.values.sum()):
         return ["The forecast is not finite, so it has no spectrum. Try a lower learning rate."]
     sentences = _causes(diagnosis, references.get("ridge"))
-    if references:
-        sentences.append(_comparison(diagnosis, references))
+    if rivals := {name: other for name, other in references.items() if name != CALIBRATED}:
+        sentences.append(_comparison(diagnosis, rivals))
+    if CALIBRATED in references:
+        sentences.append(_calibration(diagnosis, references[CALIBRATED]))
     if history and history.tracks:
         sentences.append(learning_order(history))
     return sentences
@@ -58,13 +70,16 @@ def _causes(diagnosis: Diagnosis, ridge: Diagnosis | None) -> list[str]:
             f"{diagnosis.shares.level:.0%} of the error; the rest is movement that was invented."
         ]
     causes = [(diagnosis.shares.level, _level(diagnosis, ridge))]
-    groups = {status: [b for b in diagnosis.bands if b.status is status] for status in Status}
-    for status, bands in groups.items():
-        if bands and status is not Status.TOO_LITTLE:
-            causes.append((_share(diagnosis, bands), _bands(diagnosis, bands, ridge)))
+    groups: dict[tuple[Status, Status], list[Finding]] = {}
+    for band in diagnosis.bands:
+        if band.status is not Status.TOO_LITTLE:
+            groups.setdefault((band.status, band.leaning), []).append(band)
+    for bands in groups.values():
+        causes.append((_share(diagnosis, bands), _bands(diagnosis, bands, ridge)))
     # A fault at one peak can hide in a band that is sound as a whole.
     for peak in {p.label: p for p in (*diagnosis.invented_peaks, *diagnosis.peaks)}.values():
-        told = any(b.bins.start <= peak.bins.start + 1 < b.bins.stop for b in groups[peak.status])
+        alike = groups.get((peak.status, peak.leaning), [])
+        told = any(band.bins.start <= peak.bins.start + 1 < band.bins.stop for band in alike)
         if peak.status in _FAULTS and not told:
             causes.append((_share(diagnosis, [peak]), _bands(diagnosis, [peak], ridge)))
     causes.sort(key=lambda cause: -cause[0])
@@ -84,8 +99,7 @@ def _causes(diagnosis: Diagnosis, ridge: Diagnosis | None) -> list[str]:
 
 
 def _share(diagnosis: Diagnosis, findings: Sequence[Finding]) -> float:
-    error = diagnosis.raw.error
-    return float(sum(error[finding.bins].sum() for finding in findings) / error.sum())
+    return sum(diagnosis.error_share(finding.bins) for finding in findings)
 
 
 def _level(diagnosis: Diagnosis, ridge: Diagnosis | None) -> str:
@@ -137,7 +151,8 @@ def _bands(diagnosis: Diagnosis, bands: Sequence[Finding], ridge: Diagnosis | No
             left = float(pooled.relative_error)
             return f"The forecast has learnt the shape {where}: {left:.1%} of its energy is missed."
         case Status.UNSURE:
-            return f"There are too few independent windows to judge {where}."
+            caveat = ", but the interval is too wide to be sure" if diagnosis.blocks > 1 else ""
+            return f"The forecast looks {_LOOKS[bands[0].leaning]} {where}{caveat}."
     if rho >= NO_SKILL:
         text = f"The forecast is damped as far as its skill warrants {where}."
     else:
@@ -169,7 +184,8 @@ def _clearly_better(reference: Diagnosis, diagnosis: Diagnosis, bins: list[int])
 def _where(diagnosis: Diagnosis, bands: Sequence[Finding]) -> str:
     """The periods of the bands, with neighbours joined."""
     if len(bands) == 1:
-        return f"periods of {bands[0].label}"
+        label = bands[0].label
+        return f"periods of {label}" if "–" in label else f"a period of {label}"
     starts, stops = {b.bins.start for b in bands}, {b.bins.stop for b in bands}
     horizon = diagnosis.sums.horizon
     spans = zip(sorted(starts - stops), sorted(stops - starts), strict=True)
@@ -187,6 +203,12 @@ def _comparison(diagnosis: Diagnosis, references: Mapping[str, Diagnosis]) -> st
         relation = "worse than" if low > 0 else "better than" if high < 0 else "on a par with"
         clauses.append(f"{relation} {name} ({reference.mse:.4g})")
     return f"The MSE of {diagnosis.mse:.4g} is {_listed(clauses)}."
+
+
+def _calibration(diagnosis: Diagnosis, calibrated: Diagnosis) -> str:
+    low, high = total_interval(diagnosis.sums.block_error - calibrated.sums.block_error)
+    effect = "lowers it to" if low > 0 else "raises it to" if high < 0 else "makes no clear change:"
+    return f"A calibration fitted on the validation part {effect} {calibrated.mse:.4g}."
 
 
 def _listed(items: Iterable[str]) -> str:

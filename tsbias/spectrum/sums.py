@@ -68,6 +68,6 @@ class SpectralSums:
     def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = "") -> Self:
         """The inverse of `to_arrays`. Other keys are ignored."""
         if int(arrays[prefix + "format"]) > FORMAT:
-            raise InputError("These spectra were written by a newer tsbias; upgrade to read them.")
+            raise InputError("these spectra were written by a newer tsbias; upgrade to read them")
         stored = {field.name: arrays[prefix + field.name] for field in fields(cls)}
         return cls(**{name: part if part.ndim else part.item() for name, part in stored.items()})

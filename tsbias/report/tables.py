@@ -1,0 +1,139 @@
+"""The tables that the terminal and the page both show, as text."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tsbias.report import records
+from tsbias.report.case import Case
+from tsbias.report.records import Record
+
+_SHOWN_CHANNELS = 10
+_BLANK = "–"
+
+Cell = Callable[[Record], str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column, and one called Verdict, hold words; the others hold figures."""
+
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+
+
+def headline(case: Case) -> str:
+    sums = case.diagnosis.sums
+    missing = sums.windows * sums.horizon * sums.channels - sums.scored
+    parts = [
+        case.about,
+        _count(sums.windows, "window"),
+        f"horizon {sums.horizon}",
+        _count(sums.channels, "channel"),
+        f"{_count(missing, 'missing value')} not scored" if missing else "",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def comparison(cases: Sequence[Case]) -> Table:
+    rows = [records.scores(case)[0] | {"forecast": case.name} for case in cases]
+    return _table("Side by side", rows, _SCORES)
+
+
+def case_tables(case: Case) -> list[Table]:
+    tables = [
+        _table("Error", records.scores(case), _SCORES),
+        _table("Bands", records.bands(case), _FINDINGS),
+        _table(
+            "Tones" if len(case.diagnosis.sums.tone_frequencies) else "Peaks",
+            records.peaks(case),
+            _FINDINGS,
+        ),
+        _channels(case),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _channels(case: Case) -> Table:
+    count, rows, title = case.diagnosis.sums.channels, records.channels(case), "Channels"
+    if len(rows) < count:
+        title = f"Channels: the first {len(rows)} of {count:,}"
+    elif count > _SHOWN_CHANNELS:
+        title = f"Channels: the {_SHOWN_CHANNELS} of {count:,} with most error for their variance"
+        rows.sort(key=lambda row: (math.isnan(row["relative_error"]), -row["relative_error"]))
+    return _table(title, rows[:_SHOWN_CHANNELS] if count > 1 else [], _CHANNELS)
+
+
+def _table(title: str, rows: Sequence[Record], columns: dict[str, Cell]) -> Table:
+    cells = {header: [cell(row) for row in rows] for header, cell in columns.items()}
+    # A column with no figure in it is left out.
+    shown = {header: column for header, column in cells.items() if set(column) != {_BLANK}}
+    return Table(title, list(shown), [list(row) for row in zip(*shown.values(), strict=True)])
+
+
+def _word(key: str) -> Cell:
+    return lambda row: str(row[key])
+
+
+def _number(key: str, style: str) -> Cell:
+    def cell(row: Record) -> str:
+        value = row.get(key, math.nan)
+        if not math.isfinite(value):
+            return _BLANK
+        return format(value, ".3g" if style.endswith("f") and abs(value) >= 100 else style)
+
+    return cell
+
+
+def _estimate(key: str, style: str, margin_style: str) -> Cell:
+    def cell(row: Record) -> str:
+        value, ends = row[key], (row[f"{key}_low"], row[f"{key}_high"])
+        margin = {"margin": max(abs(end - value) for end in ends)}
+        text = _number(key, style)(row)
+        sure = math.isfinite(margin["margin"])
+        return f"{text} ±{_number('margin', margin_style)(margin)}" if sure else text
+
+    return cell
+
+
+_SCORES = {
+    "Forecast": _word("forecast"),
+    "MSE": _estimate("mse", "#.4g", ".2g"),
+    "= Level": _number("level", "#.3g"),
+    "+ Not captured": _number("not_captured", "#.3g"),
+    "+ Miscalibrated": _number("miscalibrated", "#.3g"),
+    "MAE": _number("mae", "#.4g"),
+    "Ratio": _number("overall_energy_ratio", "z.2f"),
+}
+_SHAPE = {
+    "Ratio": _number("energy_ratio", "z.2f"),
+    "Amplitude": _estimate("amplitude_ratio", "z.2f", ".2f"),
+    "Coherence": _estimate("coherence", "z.2f", ".2f"),
+}
+_LAG = {"Lag": _number("lag", "+z.1f")}
+_FINDINGS = {
+    "Period": _word("label"),
+    "Energy": _number("energy_share", ".0%"),
+    "Error": _number("error_share", ".0%"),
+    **_SHAPE,
+    "Ridge": _number("ridge_coherence", "z.2f"),
+    **_LAG,
+    "Verdict": _word("status"),
+}
+_CHANNELS = {
+    "Channel": _word("channel"),
+    "MSE": _number("mse", "#.4g"),
+    "÷ Variance": _number("relative_error", ".2f"),
+    **_SHAPE,
+    **_LAG,
+}
+KEY = (
+    "Energy and Error are shares of the whole. Ratio is the forecast's energy over the truth's, "
+    "and Amplitude its root; the MSE is least where Amplitude equals Coherence. Ridge is a linear "
+    "model's coherence. Lag is in steps, and positive is late. ± is a 95% interval."
+)
