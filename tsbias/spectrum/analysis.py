@@ -12,7 +12,7 @@ from tsbias.spectrum.diagnosis import Diagnosis
 from tsbias.spectrum.moments import Array
 from tsbias.spectrum.periods import parse_step
 
-_BATCH_VALUES = 1 << 23
+_BATCH_VALUES = 20_000_000
 
 
 def analyze(
@@ -63,7 +63,9 @@ def analyze(
     size = max(1, _BATCH_VALUES // (horizon * channels))
     for start in range(0, windows, size):
         batch = slice(start, start + size)
-        sums.add(pred[batch], true[batch], _observed(pred[batch], true[batch], start))
+        sums.add(pred[batch], true[batch])
+        if not sums.finite:
+            _refuse_non_finite(pred[batch], true[batch], start)
         release_pages(pred)
         release_pages(true)
     diagnosis = Diagnosis(sums.result(), step_seconds, [str(name) for name in names])
@@ -72,18 +74,12 @@ def analyze(
     return diagnosis
 
 
-def _observed(pred: Array, true: Array, start: int) -> Array | None:
-    """Where the truth is known, or None if everywhere. Any other bad value is refused."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        if np.isfinite(np.einsum("whc,whc->", pred, true)):
-            return None
-    observed: Array = ~np.isnan(true)
+def _refuse_non_finite(pred: Array, true: Array, start: int) -> None:
     for name, values in (("forecast", pred), ("truth", true)):
-        bad = observed & ~np.isfinite(values)
+        bad = ~np.isnan(true) & ~np.isfinite(values)
         if bad.any():
             window, step, channel = np.unravel_index(bad.argmax(), bad.shape)
             raise InputError(
                 f"the {name} is {values[window, step, channel]} at window {start + window}, step "
                 f"{step}, channel {channel} (from 0); only NaN in the truth is taken as missing"
             )
-    return observed

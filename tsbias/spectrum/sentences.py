@@ -63,7 +63,8 @@ def learning_order(history: History) -> str:
 def _causes(diagnosis: Diagnosis, ridge: Diagnosis | None) -> list[str]:
     raw = diagnosis.raw
     if raw.error.sum() <= FLAT * raw.truth.sum():
-        return ["The forecast matches the truth: there is nothing to fix."]
+        but = _missed_constants(diagnosis)
+        return [f"The forecast matches the truth{' where it varies' if but else ''}.", *but]
     if not raw.truth.any():
         return [
             f"The truth is constant, so no ratio is defined. The level is "
@@ -95,7 +96,15 @@ def _causes(diagnosis: Diagnosis, ridge: Diagnosis | None) -> list[str]:
         )
     elif not any(finding.status in (*_FAULTS, Status.UNSURE) for finding in findings):
         sentences.append("No band is too weak, too strong or mistimed: nothing to fix by scaling.")
-    return sentences
+    return sentences + _missed_constants(diagnosis)
+
+
+def _missed_constants(diagnosis: Diagnosis) -> list[str]:
+    channels = Moments(diagnosis.sums.channel_raw.sum(1))
+    count = np.count_nonzero((channels.truth == 0) & (channels.error > 0))
+    which = "1 channel, whose" if count == 1 else f"{count} channels, whose"
+    text = f"The truth is constant in {which} error is in the MSE but in no ratio or share."
+    return [text] if count else []
 
 
 def _share(diagnosis: Diagnosis, findings: Sequence[Finding]) -> float:
