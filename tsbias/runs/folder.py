@@ -26,6 +26,10 @@ CONTROL = "control"
 RESULTS = (PROBES, TEST, CALIBRATION, BEST, LAST)
 
 
+def holds_results(folder: Path) -> bool:
+    return any((folder / name).exists() for name in RESULTS)
+
+
 def probe_file(folder: Path, step: int) -> Path:
     return folder / PROBES / f"{step:09d}.npz"
 

@@ -17,7 +17,8 @@ from tsbias.errors import InputError
 from tsbias.runs.records import Probed, Progress
 from tsbias.runs.spectra import Array, Probe, Samples, save_probe
 from tsbias.runs.writer import RunWriter
-from tsbias.spectrum import SpectralAccumulator
+from tsbias.spectrum import SpectralAccumulator, as_windows
+from tsbias.spectrum.arrays import find_stride
 from tsbias.spectrum.sums import COMPACT_CHANNELS
 
 _SAMPLES = 4
@@ -32,8 +33,8 @@ class SpectrumLogger:
 
     `names` labels the channels, `step_seconds` turns periods into hours and days, and `tones` are
     frequencies to follow, in cycles per step; without them the strongest true peaks are followed.
-    `stride` is the number of steps between the starts of a probe's windows. The run ends when the
-    logger is closed, or with the program.
+    `stride` is the number of steps between the starts of a probe's windows; if not given, it is
+    read from their overlap. The run ends when the logger is closed, or with the program.
     """
 
     def __init__(
@@ -43,7 +44,7 @@ class SpectrumLogger:
         names: Sequence[str] = (),
         step_seconds: float | None = None,
         tones: Sequence[float] = (),
-        stride: float = 1,
+        stride: float | None = None,
     ) -> None:
         self._tones, self._stride = tuple(tones), stride
         self._began = time.monotonic()
@@ -80,16 +81,16 @@ class SpectrumLogger:
         `record` holds more windows, to show and not to score.
         """
         step = operator.index(step)
-        pred, true = _as_windows(pred, "pred"), _as_windows(true, "true")
+        pred, true = as_windows(pred, "pred"), as_windows(true, "true")
         self._check(step, true.shape)
         windows, horizon, channels = true.shape
         sums = SpectralAccumulator(
             windows=windows, horizon=horizon, channels=channels,
-            stride=self._stride, tones=self._tones,
+            stride=self._stride or find_stride(true), tones=self._tones,
         )  # fmt: skip
-        sums.add(pred, true, None if observed is None else _as_windows(observed, "observed") > 0)
+        sums.add(pred, true, None if observed is None else as_windows(observed, "observed") > 0)
         result = sums.result()
-        inputs = true[:, :0] if inputs is None else _as_windows(inputs, "inputs")
+        inputs = true[:, :0] if inputs is None else as_windows(inputs, "inputs")
         if inputs.shape[::2] != true.shape[::2]:
             raise InputError(f"inputs of shape {inputs.shape} do not fit a truth of {true.shape}")
         save_probe(self.path, Probe(step, result.compact(), _sample(inputs, true, pred, record)))
@@ -146,18 +147,6 @@ def _finish_with_program(writer: RunWriter) -> None:
     if writer.folder.is_dir():
         # An interactive session keeps its last error too, which did not end anything.
         _finish(writer, None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
-
-
-def _as_windows(values: Any, name: str) -> Array:
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        values = values if values.element_size() >= 4 else values.float()
-        values = values.numpy()
-    array = np.asarray(values)
-    if array.ndim not in (2, 3) or not array.size:
-        shapes = "[windows, horizon] or [windows, horizon, channels]"
-        raise InputError(f"{name} must be {shapes}, got shape {array.shape}")
-    return array if array.ndim == 3 else array[..., None]
 
 
 def _sample(inputs: Array, true: Array, pred: Array, record: Samples | None) -> Samples:

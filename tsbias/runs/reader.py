@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tsbias.config import Config, settings_of
 from tsbias.errors import InputError
 from tsbias.runs import folder as files
 from tsbias.runs.locks import has_writer
@@ -31,8 +32,11 @@ Record = TypeVar("Record")
 _CHUNK = 1 << 18
 
 
-def read_info(folder: Path) -> RunInfo:
-    """What a run is. A folder with no run, a damaged one or a newer one is an `InputError`."""
+def read_info(folder: Path, *, strict: bool = False) -> RunInfo:
+    """What a run is. A folder with no run, a damaged one or a newer one is an `InputError`.
+
+    Viewers pass over the settings of a later release. To run the model, read it `strict`.
+    """
     if not (folder / files.INFO).is_file():
         cause = f"it has no {files.INFO}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder} holds no run: {cause}")
@@ -43,9 +47,12 @@ def read_info(folder: Path) -> RunInfo:
                 f"it has format {stored['format']}, from a newer tsbias, and this one reads up to "
                 f"format {FORMAT}; upgrade tsbias"
             )
+        unknown = sorted((stored.get("config") or {}).keys() - settings_of(Config).keys())
+        if strict and unknown:
+            raise InputError(f"{', '.join(unknown)} is a setting of a newer tsbias; upgrade tsbias")
         return decode_info(stored)
 
-    return _read(folder / files.INFO, decode)
+    return read_json(folder / files.INFO, decode)
 
 
 def read_status(folder: Path) -> Status:
@@ -53,7 +60,7 @@ def read_status(folder: Path) -> Status:
     # Looking before and after, a writer that starts or ends meanwhile is not taken for dead.
     alive = has_writer(folder)
     try:
-        status = _read(folder / files.STATUS, decode_status)
+        status = read_json(folder / files.STATUS, decode_status)
     except InputError:
         status = Status()
     if status.live and not alive and not has_writer(folder):
@@ -62,7 +69,7 @@ def read_status(folder: Path) -> Status:
     return status
 
 
-def _read(path: Path, decode: Callable[[Mapping[str, Any]], Record]) -> Record:
+def read_json(path: Path, decode: Callable[[Mapping[str, Any]], Record]) -> Record:
     try:
         return decode(json.loads(path.read_bytes()))
     except (InputError, OSError) as error:

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -17,6 +18,7 @@ from tsbias.runs import locks
 from tsbias.runs.reader import read_info, read_status
 from tsbias.runs.records import (
     FORMAT,
+    Epoch,
     Event,
     Progress,
     RunInfo,
@@ -31,6 +33,9 @@ from tsbias.runs.records import (
 # logarithm of a run's length: about 4,000 of them in a week.
 _PROGRESS_SHARE = 1 / 500
 
+# Told of each event, and with None of each new status.
+Listener = Callable[["RunWriter", Event | None], None]
+
 
 class RunWriter:
     """The one writer of a run folder. As a context, it records the error that ends the run."""
@@ -43,6 +48,7 @@ class RunWriter:
             (folder / files.CONTROL).unlink(missing_ok=True)
         self.info = RunInfo(created=time.time())
         self.status = Status()
+        self.listener: Listener | None = None
         self._unlogged: list[Progress] = []
         self._logged = Progress(step=0, loss=0.0, seconds=0.0)
 
@@ -58,7 +64,7 @@ class RunWriter:
         try:
             _refuse_taken(folder)
             writer.describe(config=config)
-            writer.rewind(step=0, mark=0)
+            writer.rewind(step=0, mark=0, best=None)
             writer.enter("starting")
         except BaseException:
             writer.close()
@@ -84,6 +90,8 @@ class RunWriter:
         self.status = dataclasses.replace(self.status, updated=time.time(), **fields)
         with files.replacing(self.folder / files.STATUS, durable=not self.status.live) as file:
             file.write(to_json(vars(self.status)))
+        if self.listener:
+            self.listener(self, None)
 
     def enter(self, state: State, message: str = "") -> None:
         self.log(StateChange(step=self.status.step, state=state, message=message, time=time.time()))
@@ -93,6 +101,8 @@ class RunWriter:
         path = self.folder / files.EVENTS
         with files.writing(path), path.open("ab") as log:
             log.write(encode_event(event))
+        if self.listener:
+            self.listener(self, event)
 
     def progress(self, progress: Progress) -> None:
         """Show `progress` at once in the status; in the log, merge it with others close in time."""
@@ -121,7 +131,7 @@ class RunWriter:
             os.fsync(log.fileno())
             return log.tell()
 
-    def rewind(self, *, step: int, mark: int) -> None:
+    def rewind(self, *, step: int, mark: int, best: Epoch | None) -> None:
         """Forget what came after a checkpoint, for it is about to be done again."""
         path = self.folder / files.EVENTS
         with files.writing(path):
@@ -133,7 +143,7 @@ class RunWriter:
                     probe.unlink()
         self._unlogged = []
         self._logged = Progress(step=step, loss=0.0, seconds=0.0)
-        self.update(step=step, progress=None)
+        self.update(step=step, progress=None, best=best)
 
     def close(self) -> None:
         self._held.close()
@@ -157,7 +167,7 @@ class RunWriter:
 def _refuse_taken(folder: Path) -> None:
     if (folder / files.INFO).exists():
         read_info(folder)
-        if any((folder / name).exists() for name in files.RESULTS):
+        if files.holds_results(folder):
             raise InputError(f"{folder} already holds a run; choose another folder, or resume it")
         return
     for name in (*files.RESULTS, files.STATUS, files.EVENTS, files.CONTROL):

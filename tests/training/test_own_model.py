@@ -1,0 +1,60 @@
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import tsbias
+from tests.training.helpers import Linear, cli, cli_json, fit, flags, table
+
+
+def test_a_run_never_imports_the_factory_that_it_names(csv, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text("from tests.training.helpers import Linear as make\n")
+    trained = cli_json("train", csv, *flags("mine:make"), "--out", "run")
+    del sys.modules["mine"]
+    (tmp_path / "run" / "status.json").unlink()
+    for command in ("predict", "evaluate", "resume"):
+        result = cli(command, "run")
+        assert result.exit_code == 2 and "'mine:make'" in result.stderr
+    assert "mine" not in sys.modules
+    for command in ("evaluate", "resume"):
+        assert cli_json(command, "run", "--model", "mine:make")["test"] == trained["test"]
+    del sys.modules["mine"]
+
+
+def test_what_a_model_draws_and_does_not_save_is_drawn_again_on_loading(tmp_path):
+    class Shuffled(Linear):
+        def __init__(self, **sizes):
+            super().__init__(**sizes)
+            self.order = np.random.permutation(sizes["seq_len"])  # noqa: NPY002
+
+        def forward(self, x):
+            return super().forward(x[:, self.order]) + torch.rand(())
+
+    run = fit(table(), tmp_path, Shuffled)
+    assert tsbias.load(tmp_path, model=Shuffled).evaluate(table()).scores == run.status.test
+
+
+class Wrong(Linear):
+    def forward(self, x):
+        return super().forward(x)[..., :1]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("no_such_module:make", "cannot import no_such_module:make: ModuleNotFoundError"),
+        ("math:nothing", "cannot import math:nothing: AttributeError"),
+        (lambda: None, "unexpected keyword argument 'channels'"),
+        (lambda **_: 1 / 0, r"ZeroDivisionError.*test_own_model.py, line \d+"),
+        (lambda **_: 3, "must return a torch.nn.Module, got int"),
+        (Wrong, r"shape \[2, 12, 3\], got \[2, 12, 1\]"),
+        (lambda **_: torch.nn.AdaptiveAvgPool2d((12, 3)), "no parameters to train"),
+    ],
+)
+def test_a_mistake_in_the_users_model_is_named(tmp_path, model, message):
+    with pytest.raises(tsbias.InputError, match=message):
+        fit(table(), tmp_path, model)
+    # Nothing was lost, so the folder is free for the next try.
+    assert fit(table(), tmp_path, "repeat").status.state == "finished"

@@ -1,0 +1,28 @@
+"""`tsbias predict`."""
+
+from pathlib import Path
+
+import click
+
+from tsbias.cli.results import calibrate_option, device_option, factory_option, run_argument
+
+
+@click.command()
+@run_argument
+@click.argument("data", required=False)
+@calibrate_option
+@factory_option
+@device_option
+def command(
+    run: Path, data: str | None, calibrate: bool, model: str | None, device: str | None
+) -> None:
+    """Forecast past the end of DATA, or of the data of RUN, as CSV in the columns' own units.
+
+    DATA needs the run's columns, in any order, and at least one input window of rows.
+    """
+    from tsbias.training import load
+
+    forecast = load(run, model=model, device=device or "auto").predict(data, calibrate=calibrate)
+    for note in forecast.attrs["notes"]:
+        click.echo(note, err=True)
+    click.echo(forecast.to_csv(lineterminator="\n"), nl=False)

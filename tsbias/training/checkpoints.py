@@ -1,0 +1,66 @@
+"""Checkpoints: groups of tensors and a small JSON record, in one checksummed safetensors file."""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from tsbias.errors import InputError
+from tsbias.runs.folder import replacing
+from tsbias.runs.records import to_json
+
+Groups = dict[str, dict[str, Tensor]]
+
+
+def save_checkpoint(path: Path, groups: Groups, record: Mapping[str, object]) -> None:
+    # Copies, since safetensors refuses tensors that share memory, as tied weights do.
+    tensors = {
+        f"{group}/{name}": tensor.detach().to("cpu", copy=True).contiguous()
+        for group, members in groups.items()
+        for name, tensor in members.items()
+    }
+    text = to_json(record).decode()
+    content = safetensors.torch.save(tensors, {"record": text, "crc32": _checksum(tensors, text)})
+    with replacing(path) as file:
+        file.write(content)
+
+
+def load_checkpoint(path: Path) -> tuple[Groups, dict[str, Any]]:
+    """The tensors, on the CPU whatever device saved them, and the record."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            metadata = file.metadata() or {}
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"the checkpoint {path} is damaged: {error}") from error
+    text = metadata.get("record", "")
+    if metadata.get("crc32") != _checksum(tensors, text):
+        raise InputError(f"the checkpoint {path} is damaged: its checksum does not match")
+    groups: Groups = {"model": {}}
+    for key, tensor in tensors.items():
+        group, _, name = key.partition("/")
+        groups.setdefault(group, {})[name] = tensor
+    return groups, json.loads(text)
+
+
+@contextmanager
+def restoring(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, KeyError) as error:
+        raise InputError(f"the checkpoint {path} does not fit the model: {error}") from error
+
+
+def _checksum(tensors: Mapping[str, Tensor], text: str) -> str:
+    crc = zlib.crc32(text.encode())
+    for name in sorted(tensors):
+        crc = zlib.crc32(name.encode(), crc)
+        crc = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy(), crc)
+    return f"{crc:08x}"

@@ -1,0 +1,66 @@
+"""The user's own model: `module:factory`."""
+
+import functools
+import importlib
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tsbias.config import MODELS, Config
+from tsbias.errors import InputError
+
+Factory = Callable[..., Any]
+
+
+def name_of(model: str | Factory) -> str:
+    if isinstance(model, str):
+        return model
+    named = model if hasattr(model, "__qualname__") else type(model)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def find_factory(config: Config, named: str | Factory | None) -> Factory | None:
+    """The factory that the user `named`; None for a built-in model.
+
+    `config` may come from someone else's run folder, so the name in it is never imported.
+    """
+    if config.model in MODELS:
+        if named not in (None, config.model):
+            raise InputError(f"this run's model is {config.model}, so --model has no effect")
+        return None
+    if named is None:
+        raise InputError(
+            f"this run's model is code of your own, {config.model!r}, and opening a run never "
+            "runs code; if you trust it, name it with --model (in Python, model=)"
+        )
+    if not isinstance(named, str):
+        return named
+    module, _, attribute = named.partition(":")
+    # As `python -m` does, and an installed command does not.
+    here = str(Path.cwd())
+    sys.path.insert(0, here)
+    try:
+        with users_code(f"cannot import {named}"):
+            found: Any = importlib.import_module(module)
+            factory: Factory = functools.reduce(getattr, attribute.split("."), found)
+            return factory
+    finally:
+        sys.path.remove(here)
+
+
+@contextmanager
+def users_code(what: str) -> Iterator[None]:
+    """Turn an error in the user's code into a message that says where it arose."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        ours = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<frozen")
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
+        place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+        raise InputError(f"{what}: {type(error).__name__}: {error}{place}") from error
