@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from tsbias.config import Config
 from tsbias.errors import InputError
-from tsbias.runs import RunReader, Samples
+from tsbias.runs import RunReader, Samples, find_runs
 from tsbias.spectrum import Diagnosis, History, verdict
 
 
@@ -23,6 +24,28 @@ class Case:
     @cached_property
     def verdict(self) -> list[str]:
         return verdict(self.diagnosis, self.references, self.history)
+
+    @property
+    def config(self) -> Config | None:
+        return self.run.info.config if self.run and self.run.info else None
+
+    @property
+    def steps_per_epoch(self) -> int | None:
+        plan = self.run.info.plan if self.run and self.run.info else None
+        return plan.steps_per_epoch if plan else None
+
+    @property
+    def epoch_ends(self) -> list[int]:
+        """The steps of the probes that were taken after an epoch."""
+        length = self.steps_per_epoch
+        return [step for step in self.samples if length and step and step % length == 0]
+
+    def moment(self, step: int) -> str:
+        if step == 0:
+            return "before training"
+        if self.steps_per_epoch and step % self.steps_per_epoch == 0:
+            return f"after epoch {step // self.steps_per_epoch}"
+        return f"after step {step:,}"
 
 
 def load_case(folder: Path) -> Case:
@@ -49,8 +72,9 @@ def load_case(folder: Path) -> Case:
 
 
 def load_cases(folders: Sequence[Path]) -> list[Case]:
-    """Runs are named by their folders, with the whole path where two names would be the same."""
-    folders = list({folder.resolve(): folder for folder in folders}.values())
+    """The runs in or under the folders, named by their own, or by its path where names clash."""
+    found = [run for folder in folders for run in find_runs(folder) or [folder]]
+    folders = list({folder.resolve(): folder for folder in found}.values())
     cases = [load_case(folder) for folder in folders]
     names = [case.name for case in cases]
     return [

@@ -36,6 +36,22 @@ def headline(case: Case) -> str:
     return " · ".join(filter(None, parts))
 
 
+def settings(case: Case) -> dict[str, str]:
+    """A run's settings and provenance, with the modes that each Fourier block drew."""
+    provenance = case.run.info.provenance if case.run and case.run.info else None
+    if not (case.config and provenance):
+        return {}
+    facts = {**vars(case.config), **vars(provenance)}
+    facts |= facts.pop("versions") | facts.pop("fourier_modes")
+    return {name: _plain(value) for name, value in facts.items() if value not in (None, ())}
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {_plain(item)}" for name, item in value.items())
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
 def _count(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

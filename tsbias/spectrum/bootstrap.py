@@ -16,18 +16,24 @@ class Interval(NamedTuple):
     high: float = np.nan
 
 
+def _run(blocks: int) -> int:
+    """Neighbouring blocks share data, so they are drawn in runs where there are enough."""
+    return min(1 + blocks // 8, 3)
+
+
 @cache
 def resampling(blocks: int) -> Array:
     """[resamples, blocks]: how often each block is drawn. Fixed, so that runs can be paired."""
-    draws = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), RESAMPLES)
-    return draws.astype(float)
+    starts = np.random.default_rng(0).integers(blocks, size=(RESAMPLES, blocks, 1))
+    drawn = (starts + np.arange(_run(blocks))).reshape(RESAMPLES, -1)[:, :blocks] % blocks
+    return np.array([np.bincount(row, minlength=blocks) for row in drawn], float)
 
 
 def standard_error(resampled: Array, blocks: int) -> float:
     defined = resampled[np.isfinite(resampled)]
     if blocks < 2 or len(defined) < len(resampled) / 2:
         return np.nan
-    return float(defined.std() * np.sqrt(blocks / (blocks - 1)))
+    return float(defined.std() * np.sqrt(blocks / (blocks - _run(blocks))))
 
 
 def interval(
@@ -36,7 +42,7 @@ def interval(
     """Student's interval with the bootstrap's error: percentiles are too narrow for few blocks."""
     if blocks < 2:
         return Interval()
-    margin = _student(blocks - 1) * standard_error(resampled, blocks)
+    margin = _student(blocks // _run(blocks) - 1) * standard_error(resampled, blocks)
     low, high = np.clip([estimate - margin, estimate + margin], *limits)
     return Interval(float(low), float(high))
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tsbias.spectrum.bootstrap import Interval, interval, resampling, total_interval
-from tsbias.spectrum.findings import Finding, Status, best_lag, examine
+from tsbias.spectrum.findings import Finding, Status, align, examine
 from tsbias.spectrum.moments import TRUTH, Array, Moments, divide
 from tsbias.spectrum.periods import find_peaks, octave_bands, period_label, range_label
 from tsbias.spectrum.sums import SpectralSums
-from tsbias.spectrum.thresholds import INVENTED_PEAK, NEGLIGIBLE, SKILLED
+from tsbias.spectrum.thresholds import INVENTED, NEGLIGIBLE
 
 
 class Split(NamedTuple):
@@ -125,7 +125,7 @@ class Diagnosis:
         return [
             peak
             for peak in self._peaks_of(self.tapered.forecast)
-            if peak.status is Status.INVENTING and not peak.energy_ratio < INVENTED_PEAK
+            if peak.status is Status.INVENTING and not peak.energy_ratio < INVENTED
         ]
 
     @cached_property
@@ -147,7 +147,7 @@ class Diagnosis:
         shape = f"{self.sums.windows} × {self.sums.horizon} × {self.sums.channels}"
         return f"<Diagnosis of {shape}, MSE {self.mse:.4g}>"
 
-    def error_share(self, bins: slice) -> float:
+    def error_share(self, bins: slice | list[int]) -> float:
         """These bins' share of the error, with each channel divided by its true deviation."""
         return float(divide(self.raw.error[bins].sum(), self.raw.error.sum()))
 
@@ -196,13 +196,7 @@ class Diagnosis:
         blocks = sums.channel_blocks[..., index].astype(float)
         whole, resampled = Moments(blocks.sum(1)), Moments(blocks @ resampling(self.blocks).T)
         limits = {"amplitude_ratio": (0.0, np.inf), "coherence": (-1.0, 1.0)}
-        lag = np.nan
-        if np.isfinite(whole.phase):
-            cross, frequency = tapered.cross[1:], self.frequency[1:]
-            shift = best_lag(cross, frequency, sums.horizon)
-            lined_up = (cross * np.exp(2j * np.pi * frequency * shift)).real.sum()
-            if lined_up >= SKILLED * np.sqrt(whole.forecast) * np.sqrt(whole.truth):
-                lag = shift
+        _, lag, _ = align(Moments(tapered.values[:, 1:]), self.frequency[1:], sums.horizon)
         return Channel(
             name=self.names[index],
             mse=float(raw.error.sum()),

@@ -8,6 +8,7 @@ import numpy as np
 from tsbias.spectrum import thresholds
 from tsbias.spectrum.bootstrap import Interval, interval, resampling
 from tsbias.spectrum.moments import Array, Moments, divide
+from tsbias.spectrum.periods import octave_bands
 
 
 class Status(StrEnum):
@@ -34,8 +35,7 @@ class Finding:
     amplitude_ratio: float
     coherence: float
     relative_error: float
-    lag: float  # in steps; positive is late
-    aligned_coherence: float  # the coherence once the lag is undone
+    lag: float  # in steps; positive is late; NaN where no shift gives the forecast skill
     intervals: dict[str, Interval]  # by the name of the figure
     leaning: Status  # what the figures alone say
     status: Status  # the same if the intervals bear it out, else unsure
@@ -43,6 +43,11 @@ class Finding:
     @property
     def period(self) -> float:
         return 1 / self.frequency
+
+    @property
+    def judged(self) -> bool:
+        """Whether there is enough true energy for its ratios to mean much."""
+        return self.share > thresholds.TOO_LITTLE
 
 
 def examine(
@@ -60,19 +65,11 @@ def examine(
         for name, limits in _LIMITS.items()
     }
 
-    cross = Moments(by_bin).cross
-    lag = best_lag(cross, frequency, horizon) if np.isfinite(whole.phase) else np.nan
-    turn = np.exp(2j * np.pi * frequency * np.nan_to_num(lag))
-    turned = Moments(by_bin_resampled).cross * turn
-    aligned = float(_aligned(cross * turn, whole))
-    timing = interval(
-        aligned - figures["coherence"], _aligned(turned, resampled) - resampled.coherence, count
-    )
-    # Each resample's own lag is one Newton step from the estimate.
-    omega = 2 * np.pi * frequency
-    intervals["lag"] = interval(
-        lag, lag - divide(turned.imag @ omega, turned.real @ omega**2), count
-    )
+    shift, lag, aligned = align(Moments(by_bin, floor), frequency, horizon)
+    omega, cross = 2 * np.pi * frequency, Moments(by_bin_resampled).cross
+    gains = _coherence(cross * np.exp(1j * omega * shift), resampled) - resampled.coherence
+    timing = interval(aligned - figures["coherence"], gains, count)
+    intervals["lag"] = interval(lag, _lag(cross, omega, horizon, lag), count)
     intervals["gap"] = interval(
         figures["amplitude_ratio"] - figures["coherence"],
         resampled.amplitude_ratio - resampled.coherence,
@@ -81,7 +78,7 @@ def examine(
     surplus = interval(
         float(whole.forecast - whole.truth), resampled.forecast - resampled.truth, count
     )
-    leaning = _leaning(whole, total, lag, aligned)
+    leaning = _leaning(whole, total, shift, aligned)
     faint = whole.truth <= thresholds.TOO_LITTLE * total
     supported = {
         Status.INVENTING: (surplus if faint else intervals["gap"]).low > 0,
@@ -100,9 +97,8 @@ def examine(
         bins=bins,
         share=float(divide(whole.truth, total)),
         forecast_share=float(divide(whole.forecast, total)),
-        lag=lag if aligned >= thresholds.SKILLED else np.nan,
-        aligned_coherence=aligned,
-        intervals=intervals if aligned >= thresholds.SKILLED else {**intervals, "lag": Interval()},
+        lag=lag,
+        intervals=intervals,
         leaning=leaning,
         status=leaning if supported else Status.UNSURE,
         **figures,
@@ -117,36 +113,56 @@ _LIMITS = {
 }
 
 
-def _aligned(turned: Array, moments: Moments) -> Array:
-    scale = np.sqrt(moments.forecast) * np.sqrt(moments.truth)
-    return np.asarray(np.minimum(divide(turned.real.sum(-1), scale), 1))
+def align(by_bin: Moments, frequency: Array, horizon: int) -> tuple[float, float, float]:
+    """The shift that gives the best coherence, the lag near it, and that coherence.
 
-
-def best_lag(cross: Array, frequency: Array, horizon: int) -> float:
-    """The delay, in steps, whose undoing lines the forecast up best with the truth."""
-    omega = 2 * np.pi * frequency
+    The two differ a little: the taper spreads a tone over three bins, all with one phase.
+    """
+    whole = Moments(by_bin.values.sum(-1), by_bin.floor)
+    if np.isnan(whole.coherence):
+        return np.nan, np.nan, np.nan
+    cross, omega = by_bin.cross, 2 * np.pi * frequency
     if len(omega) == 1:
-        return float(-np.angle(cross[0]) / omega[0]) + 0.0
-    fine = 8 * horizon
-    padded = np.zeros(fine // 2 + 1, complex)
-    padded[np.rint(frequency * horizon).astype(int)] = cross
-    lags = np.fft.fftfreq(fine, 1 / horizon)
-    # A periodic forecast lines up once in each period: take the nearest.
-    lag = lags[np.argmax(np.fft.irfft(padded, fine) * (1 - np.abs(lags) / horizon))]
-    for _ in range(3):
-        turned = cross * np.exp(1j * omega * lag)
-        lag -= np.clip(np.nan_to_num(divide(turned.imag @ omega, turned.real @ omega**2)), -1, 1)
-    return float(lag)
+        shift = float(-np.angle(cross[0]) / omega[0])
+    else:
+        fine = 16 * horizon
+        padded = np.zeros(fine // 2 + 1, complex)
+        padded[np.rint(frequency * horizon).astype(int)] = cross
+        shifts = np.fft.fftfreq(fine, 1 / horizon)
+        fit = np.fft.irfft(padded, fine)
+        # A periodic forecast lines up once in each period: take the nearest summit.
+        summits = (fit >= np.roll(fit, 1)) & (fit >= np.roll(fit, -1))
+        shift = float(shifts[np.argmax(summits * fit * (1 - np.abs(shifts) / horizon))])
+    aligned = float(_coherence(cross * np.exp(1j * omega * shift), whole))
+    lag = float(_lag(cross, omega, horizon, shift)) if aligned >= thresholds.SKILLED else np.nan
+    return shift, lag, aligned
 
 
-def _leaning(whole: Moments, total: float, lag: float, aligned: float) -> Status:
+def _coherence(cross: Array, whole: Moments) -> Array:
+    return divide(cross.real.sum(-1), np.sqrt(whole.forecast) * np.sqrt(whole.truth))
+
+
+def _lag(cross: Array, omega: Array, horizon: int, near: float) -> Array:
+    """The lag that brings the summed phase to zero, by one Newton step.
+
+    Faster bands tell the time more finely, and weigh more; within a band, bins weigh the same.
+    """
+    starts = [band.start for band in octave_bands(horizon)]
+    weights = 2.0 ** np.searchsorted(starts, omega * horizon / (2 * np.pi) + 0.5)
+    turned = cross * np.exp(1j * omega * near) * weights
+    return near - divide(turned.imag.sum(-1), turned.real @ omega)
+
+
+def _leaning(whole: Moments, total: float, shift: float, aligned: float) -> Status:
     if not np.isfinite(whole.values).all():
         return Status.UNSURE
     if whole.truth <= thresholds.TOO_LITTLE * total:
-        invented = whole.forecast > thresholds.INVENTED * total
+        invented = whole.forecast > max(
+            thresholds.TOO_LITTLE * total, thresholds.INVENTED * float(whole.truth)
+        )
         return Status.INVENTING if invented else Status.TOO_LITTLE
     if aligned >= thresholds.SKILLED and aligned - whole.coherence > thresholds.WELL_APART:
-        return Status.LATE if lag > 0 else Status.EARLY
+        return Status.LATE if shift > 0 else Status.EARLY
     gap = whole.amplitude_ratio - whole.coherence
     if abs(gap) > thresholds.WELL_APART:
         return Status.INVENTING if gap > 0 else Status.OVER_SMOOTHED

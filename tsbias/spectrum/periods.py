@@ -22,6 +22,11 @@ _UNITS = (
     ("ms", 1e-3, 0.0),
 )
 
+# In order of preference.
+_ROUND_SECONDS = (
+    *(_DAY, 7 * _DAY, _YEAR, _HOUR, 60, 6 * _HOUR, 30 * _DAY, 900, 10),
+    *(_YEAR / 4, 4 * _YEAR, 4 * _DAY, 2 * _HOUR, 300),
+)
 _STEP_UNITS = {
     "ms|millisecond": 1e-3,
     "s|sec|second": 1.0,
@@ -51,30 +56,47 @@ def parse_step(step: str | float | timedelta | np.timedelta64) -> float:
     return seconds
 
 
-def period_label(period: float, step_seconds: float | None = None) -> str:
+def period_label(period: float, step_seconds: float | None = None, digits: int = 3) -> str:
     """A period in steps as "24 h" or "7 d", or as "12.6 steps" when the step is not known."""
     if math.isinf(period):
         return "level"
     if not step_seconds:
-        return f"{_figure(period)} step{'' if _figure(period) == '1' else 's'}"
+        return f"{_figure(period, digits)} step{'' if period == 1 else 's'}"
     seconds = period * step_seconds
     if step_seconds >= 28 * _DAY and seconds < 2 * _YEAR:
-        return f"{_figure(seconds * 12 / _YEAR)} mo"
+        return f"{_figure(seconds * 12 / _YEAR, digits)} mo"
     name, size = next((name, size) for name, size, least in _UNITS if seconds >= least)
-    return f"{_figure(seconds / size)} {name}"
+    return f"{_figure(seconds / size, digits)} {name}"
 
 
 def range_label(shortest: float, longest: float, step_seconds: float | None = None) -> str:
     """A range of periods, as "12–24 h"."""
-    low, high = period_label(shortest, step_seconds), period_label(longest, step_seconds)
+    low, high = (period_label(period, step_seconds, 2) for period in (shortest, longest))
     if low == high:
         return low
     figure, unit = low.split()
     return f"{figure}–{high}" if high.endswith(f" {unit}") else f"{low}–{high}"
 
 
-def _figure(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+def round_periods(horizon: int, step_seconds: float | None) -> list[float]:
+    """About four periods for the ticks of an axis, in steps, longest first."""
+    if step_seconds and step_seconds >= 1:
+        periods = [seconds / step_seconds for seconds in _ROUND_SECONDS]
+    else:
+        periods = [float(first * 10**power) for first in (1, 3, 2, 5) for power in range(6)]
+    apart = max(1.9, (horizon / 2) ** 0.22)
+    chosen: list[float] = []
+    for period in (*periods, float(horizon), 2.0):
+        free = all(max(period / other, other / period) >= apart for other in chosen)
+        if free and 2 <= period <= horizon:
+            chosen.append(period)
+    return sorted(chosen, reverse=True)
+
+
+def _figure(value: float, digits: int) -> str:
+    if value >= 10 ** (digits - 1):
+        return f"{value:.0f}"
+    return f"{value:.{digits if value >= 1 else 2}g}"
 
 
 def octave_bands(horizon: int) -> list[slice]:

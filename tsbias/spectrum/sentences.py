@@ -1,6 +1,6 @@
 """The verdict: a few plain sentences, largest cause first, and none that the intervals deny."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -71,22 +71,12 @@ def _causes(diagnosis: Diagnosis, ridge: Diagnosis | None) -> list[str]:
             f"{diagnosis.shares.level:.0%} of the error; the rest is movement that was invented."
         ]
     causes = [(diagnosis.shares.level, _level(diagnosis, ridge))]
-    groups: dict[tuple[Status, Status], list[Finding]] = {}
-    for band in diagnosis.bands:
-        if band.status is not Status.TOO_LITTLE:
-            groups.setdefault((band.status, band.leaning), []).append(band)
-    for bands in groups.values():
-        causes.append((_share(diagnosis, bands), _bands(diagnosis, bands, ridge)))
-    # A fault at one peak can hide in a band that is sound as a whole.
-    for peak in {p.label: p for p in (*diagnosis.invented_peaks, *diagnosis.peaks)}.values():
-        alike = groups.get((peak.status, peak.leaning), [])
-        told = any(band.bins.start <= peak.bins.start + 1 < band.bins.stop for band in alike)
-        if peak.status in _FAULTS and not told:
-            causes.append((_share(diagnosis, [peak]), _bands(diagnosis, [peak], ridge)))
+    for findings, bins in _groups(diagnosis):
+        causes.append((diagnosis.error_share(bins), _bands(diagnosis, findings, bins, ridge)))
     causes.sort(key=lambda cause: -cause[0])
     sentences = [text for share, text in causes[:_MAX_CAUSES] if share >= WORTH_A_SENTENCE]
 
-    findings = (*diagnosis.bands, *diagnosis.peaks, *diagnosis.invented_peaks)
+    findings = [*diagnosis.bands, *diagnosis.peaks, *diagnosis.invented_peaks]
     if diagnosis.sums.horizon == 1:
         sentences.append("A horizon of 1 has no frequency but the level.")
     elif diagnosis.blocks == 1:
@@ -107,8 +97,27 @@ def _missed_constants(diagnosis: Diagnosis) -> list[str]:
     return [text] if count else []
 
 
-def _share(diagnosis: Diagnosis, findings: Sequence[Finding]) -> float:
-    return sum(diagnosis.error_share(finding.bins) for finding in findings)
+def _groups(diagnosis: Diagnosis) -> Iterator[tuple[list[Finding], list[int]]]:
+    """Findings that get one sentence, and their bins. No bin is in two groups."""
+    free = set(range(len(diagnosis.frequency)))
+
+    def claim(findings: list[Finding]) -> list[int]:
+        bins = free & {k for part in findings for k in range(part.bins.start, part.bins.stop)}
+        free.difference_update(bins)
+        return sorted(bins)
+
+    groups: dict[object, list[Finding]] = {}
+    # A fault at one peak can hide in a band that is sound as a whole.
+    for peak in (*diagnosis.invented_peaks, *diagnosis.peaks):
+        home = next(band for band in diagnosis.bands if band.bins.stop > peak.bins.stop - 2)
+        if peak.status in _FAULTS and peak.status is not home.status:
+            groups[peak.label] = [peak]
+    for band in diagnosis.bands:
+        skilled = band.leaning is Status.DAMPED and band.coherence >= NO_SKILL
+        groups.setdefault((band.status, band.leaning, skilled), []).append(band)
+    for findings in groups.values():
+        if bins := claim(findings):
+            yield findings, bins
 
 
 def _level(diagnosis: Diagnosis, ridge: Diagnosis | None) -> str:
@@ -129,12 +138,13 @@ def _level(diagnosis: Diagnosis, ridge: Diagnosis | None) -> str:
     return f"{text} Ridge is not clearly better there: try a longer input or more columns."
 
 
-def _bands(diagnosis: Diagnosis, bands: Sequence[Finding], ridge: Diagnosis | None) -> str:
-    bins = [k for band in bands for k in range(band.bins.start, band.bins.stop)]
+def _bands(
+    diagnosis: Diagnosis, bands: Sequence[Finding], bins: list[int], ridge: Diagnosis | None
+) -> str:
     pooled = _pooled(diagnosis, bins)
     a, rho = float(pooled.amplitude_ratio), float(pooled.coherence)
-    share = f"{_share(diagnosis, bands):.0%} of the error"
-    figures = f"amplitude {a:.2f}, coherence {rho:.2f}; " if np.isfinite(a) else ""
+    share = f"{diagnosis.error_share(bins):.0%} of the error"
+    figures = f"amplitude {a:.2f}, coherence {rho:z.2f}; " if np.isfinite(a) else ""
     where = f"at {_where(diagnosis, bands)} ({figures}{share})"
     match status := bands[0].status:
         case Status.OVER_SMOOTHED:
@@ -151,7 +161,7 @@ def _bands(diagnosis: Diagnosis, bands: Sequence[Finding], ridge: Diagnosis | No
                 "Try a calibration, which damps it, or averaged weights."
             )
         case Status.EARLY | Status.LATE:
-            worst = max(bands, key=lambda band: _share(diagnosis, [band]))
+            worst = max(bands, key=lambda band: diagnosis.error_share(band.bins))
             return (
                 f"The forecast is {status} by {abs(worst.lag):.1f} steps {where}. Check that it "
                 "is lined up with the truth; then try a calibration or the fredf loss."
@@ -159,6 +169,10 @@ def _bands(diagnosis: Diagnosis, bands: Sequence[Finding], ridge: Diagnosis | No
         case Status.LEARNT:
             left = float(pooled.relative_error)
             return f"The forecast has learnt the shape {where}: {left:.1%} of its energy is missed."
+        case Status.TOO_LITTLE:
+            return (
+                f"The truth has too little energy to judge at {_where(diagnosis, bands)} ({share})."
+            )
         case Status.UNSURE:
             caveat = ", but the interval is too wide to be sure" if diagnosis.blocks > 1 else ""
             return f"The forecast looks {_LOOKS[bands[0].leaning]} {where}{caveat}."
@@ -171,11 +185,11 @@ def _bands(diagnosis: Diagnosis, bands: Sequence[Finding], ridge: Diagnosis | No
     reached = float(_pooled(ridge, bins).coherence)
     if reached > rho + WELL_APART and _clearly_better(ridge, diagnosis, bins):
         return (
-            f"{text} Ridge reaches a coherence of {reached:.2f}, so this is predictable but not "
+            f"{text} Ridge reaches a coherence of {reached:z.2f}, so this is predictable but not "
             "learnt: train longer, or try another model."
         )
     return (
-        f"{text} Ridge reaches {reached:.2f}, so the rest may be unpredictable from this input: "
+        f"{text} Ridge reaches {reached:z.2f}, so the rest may be unpredictable from this input: "
         "try a longer one."
     )
 

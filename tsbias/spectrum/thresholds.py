@@ -3,8 +3,8 @@
 # Shares of the true energy outside the level.
 NEGLIGIBLE = 1e-6  # below it a ratio is undefined
 TOO_LITTLE = 1e-3  # below it a band gets no verdict
-INVENTED = 1e-2  # unless the forecast puts this much there
 
+INVENTED = 4.0  # the energy ratio from which a peak, or a faint band, is not in the truth
 FLAT = 1e-10  # an energy ratio below it is rounding, and its coherence is 0
 WELL_APART = 0.1  # the gap between a and ρ, or the gain in ρ from a shift, that counts as a fault
 SKILLED = 0.5  # the coherence that a shifted forecast needs in order to be called early or late
@@ -15,7 +15,6 @@ WORTH_A_SENTENCE = 0.05  # the share of the error that a cause needs in the verd
 PEAK_SHARE = 2e-3  # the share of the true energy that a peak needs
 PEAK_PROMINENCE = 2.0  # times the valleys beside it; more is asked of few windows
 MAX_PEAKS = 4
-INVENTED_PEAK = 4.0  # the energy ratio from which a peak of the forecast is not in the truth
 
 CONFIDENCE = 0.95
 RESAMPLES = 400

@@ -1,0 +1,65 @@
+import numpy as np
+from pytest import approx
+
+from tests.spectrum.helpers import noise, sums_of, tone, windows
+from tsbias.spectrum import History, analyze, verdict
+
+DAILY, FAST = windows(tone(24, 1200)), windows(tone(6, 1200))
+TRUE = DAILY + FAST + 0.1 * windows(noise(1200))
+
+
+def diagnose(pred, true=TRUE, **options):
+    return analyze(pred, true, step="1h", **options)
+
+
+def follow(gains, **options):
+    history = History(3600)
+    for index, (daily, fast) in enumerate(gains):
+        history.add(10 * index, diagnose(daily * DAILY + fast * FAST, **options).sums.compact())
+    return history
+
+
+def test_the_largest_cause_comes_first():
+    assert "over-smoothed" in verdict(diagnose(0.3 * DAILY + 1.3 * FAST))[0]
+    first, second, *_ = verdict(diagnose(0.7 * DAILY + 1.7 * FAST))
+    assert ("inventing" in first, "over-smoothed" in second) == (True, True)
+
+
+def test_ridge_tells_the_unlearnt_from_the_unpredictable():
+    good = diagnose(DAILY + FAST)
+    assert "predictable but not learnt" in verdict(diagnose(DAILY), {"ridge": good})[0]
+    assert "may be unpredictable" in verdict(good, {"ridge": good})[0]
+
+
+def test_comparisons_are_paired_and_claim_only_clear_differences():
+    jitter = 0.3 * windows(noise(1200, 2, seed=3))
+    model = diagnose(DAILY + FAST + jitter[..., 0])
+    references = {
+        "ridge": diagnose(DAILY + FAST),
+        "twin": diagnose(DAILY + FAST + jitter[..., 1]),
+        "repeat": diagnose(0 * TRUE),
+        "calibrated": diagnose(DAILY + FAST + 0.99 * jitter[..., 0]),
+    }
+    *_, comparison, calibration = verdict(model, references)
+    for clause in ("worse than ridge", "on a par with twin", "better than repeat"):
+        assert clause in comparison
+    assert "lowers it" in calibration
+
+
+def test_a_peak_is_learnt_from_the_probe_after_which_it_stays_so():
+    gains = [(0, 0), (0.9, 0.2), (0.3, 0.6), (0.8, 0.9), (1, 1)]
+    for history in (follow(gains), follow(gains, tones=[1 / 6, 1 / 24])):
+        daily, fast = history.tracks
+        assert daily.energy_ratio == approx([gain**2 for gain, _ in gains], abs=0.02)
+        assert (daily.learnt_at, fast.learnt_at) == (30, 20)
+        assert history.heat.relative_error[:, 16] == approx([1, 0.64, 0.16, 0.01, 0], abs=0.02)
+        assert "6 h at step 20, then 24 h at step 30" in verdict(diagnose(DAILY), None, history)[-1]
+        earlier = verdict(diagnose(DAILY), None, history.until(2))[-1]
+        assert earlier == "Peaks learnt: 24 h at step 10. Not learnt by step 10: 6 h."
+
+
+def test_a_diverged_probe_is_not_learnt():
+    history = follow([(1, 1)])
+    history.add(10, sums_of(np.nan * TRUE[..., None], TRUE[..., None]))
+    assert [track.learnt_at for track in history.tracks] == [None, None]
+    assert History().tracks == []
