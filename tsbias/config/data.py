@@ -10,6 +10,10 @@ from tsbias.config.fields import SettingError, Settings, setting
 Kind = Literal["generator", "benchmark", "file"]
 
 MAX_ROWS = 50_000_000
+FILE_SUFFIXES = (
+    ".csv", ".tsv", ".txt", ".dat", ".gz", ".bz2", ".xz", ".zst", ".zip", ".parquet", ".pq",
+    ".xlsx", ".xlsm", ".npy",
+)  # fmt: skip
 FRAME = "<frame>"  # the `data` of a run whose table came from Python
 
 
@@ -85,6 +89,7 @@ BENCHMARKS = {
 
 _FILE_SETTINGS = (
     "time_column", "series_column", "missing", "date_order", "decimal", "max_gap", "sheet",
+    "time_zone", "encoding",
 )  # fmt: skip
 _GENERATOR_SETTINGS = ("tones", "amplitudes", "points", "step", "noise", "noise_seed")
 _KINDS_OF_SETTING: dict[str, tuple[Kind, ...]] = {
@@ -124,11 +129,14 @@ class DataConfig(Settings):
         None, "The time column, or none to take the rows as they come; found if not given."
     )
     series_column: tuple[str, ...] = setting(
-        (), "In a long table, the columns that name each row's series; found if not given."
+        (), "In a long table, the columns that name a row's series, or none; found if not given."
     )
     missing: tuple[str, ...] = setting((), "Values that stand for no reading, such as -9999.")
     date_order: Literal["dmy", "mdy", "ymd"] | None = setting(
         None, "The order of day, month and year in dates; found if not given."
+    )
+    time_zone: str | None = setting(
+        None, "The zone whose clock the stamps follow, such as Europe/Paris; found if not given."
     )
     decimal: Literal["point", "comma"] | None = setting(
         None, "The decimal mark; found if not given."
@@ -138,6 +146,7 @@ class DataConfig(Settings):
         low=0, high=MAX_ROWS,
     )  # fmt: skip
     sheet: str | None = setting(None, "The sheet of a workbook, where several hold a table.")
+    encoding: str = setting("utf-8", "The encoding of a text file, such as cp1252 or utf-16.")
     tones: tuple[float, ...] = setting(
         (0.5, 2.0), "A generator's tones: the ω of each sin(ωx).", low=0
     )

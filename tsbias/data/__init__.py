@@ -3,6 +3,7 @@
 pandas loads only when a table is read or a time stamp is made.
 """
 
+from tsbias.data.benchmarks import is_at_hand
 from tsbias.data.loading import load_like, load_series
 from tsbias.data.scaling import Scaler
 from tsbias.data.series import Series
@@ -14,6 +15,7 @@ __all__ = [
     "Series",
     "Splits",
     "Step",
+    "is_at_hand",
     "load_like",
     "load_series",
     "make_splits",

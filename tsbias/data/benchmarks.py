@@ -17,32 +17,45 @@ SOURCE = (
 
 def benchmark_file(name: str) -> Path:
     """The published file, checked: from the folder TSBIAS_DATA, else from the cache."""
-    benchmark = BENCHMARKS[name]
-    folder = os.environ.get("TSBIAS_DATA")
-    for place in (Path(benchmark.path).name, benchmark.path) if folder else ():
-        path = Path(folder or "", place).expanduser()
-        if path.is_file():
-            with path.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() == benchmark.sha256:
-                    return path
+    path = _in_folder(name)
+    if path is None:
+        return _download(name)
+    with path.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != BENCHMARKS[name].sha256:
             raise InputError(
                 f"{path} is not the published {name}: its SHA-256 differs. "
                 "Give its path to read it as a file of your own."
             )
-    return _download(name)
+    return path
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether the benchmark can be read without a download."""
+    return _in_folder(name.lower()) is not None or _cached(name.lower()).is_file()
+
+
+def _in_folder(name: str) -> Path | None:
+    folder, path = os.environ.get("TSBIAS_DATA"), Path(BENCHMARKS[name].path)
+    places = [Path(folder, place).expanduser() for place in (path.name, path)] if folder else []
+    return next(filter(Path.is_file, places), None)
+
+
+def _cached(name: str) -> Path:
+    import pooch
+
+    return Path(pooch.os_cache("tsbias"), "data", Path(BENCHMARKS[name].path).name)
 
 
 def _download(name: str) -> Path:
     import pooch
 
-    benchmark = BENCHMARKS[name]
-    url, file_name = SOURCE + benchmark.path, Path(benchmark.path).name
-    cache = pooch.os_cache("tsbias") / "data"
+    url, path = SOURCE + BENCHMARKS[name].path, _cached(name)
     bar = sys.stderr.isatty() and find_spec("tqdm") is not None
     try:
-        return Path(pooch.retrieve(url, benchmark.sha256, file_name, cache, progressbar=bar))
+        pooch.retrieve(url, BENCHMARKS[name].sha256, path.name, path.parent, progressbar=bar)
     except (OSError, ValueError) as error:
         raise RunError(
             f"could not download {name} from {url}: {error}\n"
-            f"Put {file_name} in a folder, and name that folder in TSBIAS_DATA."
+            f"Put {path.name} in a folder, and name that folder in TSBIAS_DATA."
         ) from error
+    return path

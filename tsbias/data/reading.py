@@ -1,6 +1,7 @@
-"""From a table to a series."""
+"""From a file or a table to a series."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,37 +9,157 @@ import numpy as np
 import pandas as pd
 
 from tsbias.config.data import DataConfig, kind_of
+from tsbias.config.fields import SettingError
 from tsbias.data.benchmarks import benchmark_file
-from tsbias.data.series import Series
-from tsbias.data.steps import DAY, Step
+from tsbias.data.channels import note_oddities, note_strays, select, usable_columns
+from tsbias.data.clock import find_clock, is_dated, read_times, stamped_rows
+from tsbias.data.files import read_file, read_frame
+from tsbias.data.filling import Channel, Rows, fill_grid, refuse_stray_time
+from tsbias.data.long import find_keys, number_series
+from tsbias.data.numbers import read_numbers
+from tsbias.data.regularity import best_fit
+from tsbias.data.series import Integers, Mask, Series
+from tsbias.data.table import Reading, Table, counted
+from tsbias.data.timeline import Dated, lay_out
 
 
-def read_series(
-    config: DataConfig, frame: Any = None, like: Mapping[str, Any] | None = None
-) -> Series:
-    kind = kind_of(config.data) if frame is None else "file"
-    name = config.data.lower() if kind == "benchmark" else Path(config.data).name
-    if frame is None:
-        path = benchmark_file(name) if kind == "benchmark" else config.data
-        frame = pd.read_csv(path, encoding_errors="replace")
-    table = pd.DataFrame(frame).rename(columns=str)
-    time_column = config.time_column or next(iter(table.select_dtypes(exclude="number")), None)
-    times = step = None
-    if time_column:
-        times = pd.DatetimeIndex(pd.to_datetime(table.pop(time_column)))
-        seconds = times.to_series().diff().median().total_seconds()
-        step = Step("second", seconds) if seconds % DAY else Step("day", seconds // DAY)
-    columns = tuple(like["columns"] if like else config.columns or table.columns)
-    values = np.ascontiguousarray(table[list(columns)], np.float64)
+def read_series(config: DataConfig, frame: object, like: Mapping[str, Any] | None) -> Series:
+    if frame is not None:
+        reading = Reading("the table", config, like)
+        series = _clean(read_frame(frame, reading), reading)
+    elif kind_of(config.data) == "benchmark":
+        reading = Reading(
+            config.data.lower(), DataConfig(columns=config.columns, target=config.target), like
+        )
+        series = _as_published(read_file(benchmark_file(reading.name), reading), reading)
+    else:
+        path = Path(config.data).expanduser()
+        reading = Reading(path.name, config, like)
+        series = _clean(read_file(path, reading), reading)
+    if config.calendar and series.times is None and not like:
+        raise SettingError("calendar", f"needs time stamps, and {series.name} has none")
+    return replace(series, calendar=series.times is not None and config.calendar is not False)
+
+
+def read_table(config: DataConfig) -> pd.DataFrame:
+    """The file `config.data` row for row, each column as float64, time stamps or text."""
+    path = Path(config.data).expanduser()
+    reading = Reading(path.name, config)
+    table = read_file(path, reading)
+    columns: dict[str, Any] = {}
+    for name, column in read_numbers(table, reading).items():
+        cells = table.cells[name]
+        if column.numeric:
+            columns[name] = column.values
+        else:
+            columns[name] = read_times(cells, reading) if is_dated(cells) else cells.to_numpy()
+    return pd.DataFrame(columns, table.cells.index)
+
+
+def _as_published(table: Table, reading: Reading) -> Series:
+    """A benchmark keeps its faults, since the published scores do."""
+    time_column, *names = table.cells
+    times, numbers = read_times(table.cells[time_column], reading), read_numbers(table, reading)
+    columns, targets = select(dict.fromkeys(names, ()), table, reading)
+    readings = {name: numbers[name].values for name in columns}
+    reading.notes.clear()
+    note_oddities(readings, reading, "kept, as in the published scores")
+    if uneven := np.count_nonzero(np.diff(times) != np.median(np.diff(times))):
+        reading.notes.append(f"{uneven} rows are not one step after the last; kept, as published.")
+    values = np.ascontiguousarray(np.stack(list(readings.values())).T)
     return Series(
-        name=name,
-        kind=kind,
+        name=reading.name,
+        kind="benchmark",
         values=values,
-        observed=np.isfinite(values),
-        columns=columns,
-        targets=tuple(map(columns.index, config.target or columns)),
+        observed=np.ones(values.shape, bool),
+        columns=tuple(columns),
+        targets=tuple(map(columns.index, targets or columns)),
         times=times,
         time_column=time_column,
-        step=step,
-        calendar=times is not None and config.calendar is not False,
+        step=best_fit(times.unique()).step,
+        notes=tuple(reading.notes),
     )
+
+
+def _clean(table: Table, reading: Reading) -> Series:
+    if table.cells.empty:
+        raise reading.error("has no rows")
+    numbers = read_numbers(table, reading)
+    clock = find_clock(table, numbers, reading)
+    keys = find_keys(table, numbers, clock, reading)
+    names = usable_columns(table, numbers, [*(clock.columns if clock else ()), *keys], reading)
+    if keys:
+        earlier = reading.recall("value_columns")
+        names = reading.dialect["value_columns"] = (
+            earlier if earlier and set(earlier) <= set(names) else names
+        )
+    series, labels = number_series(table, keys, reading)
+    reading.check_size(1, len(labels) * len(names))
+    sources = {
+        (f"{label} {name}" if len(names) > 1 else label) if keys else name: (number, name)
+        for number, label in enumerate(labels)
+        for name in names
+    }
+    aliases = {
+        channel: (labels[number], name) if keys else ()
+        for channel, (number, name) in sources.items()
+    }
+    columns, targets = select(aliases, table, reading)
+
+    used = {sources[channel][1]: numbers[sources[channel][1]] for channel in columns}
+    rows = np.zeros(len(series), bool)
+    for column in used.values():
+        rows |= np.isfinite(column.values)
+    stamped = stamped_rows(clock, table, rows, reading) if clock else np.ones_like(rows)
+    note_strays(table, used, stamped, reading)
+    readings = {name: column.values for name, column in used.items()}
+    note_oddities(readings, reading, "if so, give --missing={}")
+    _note_empty_ends(rows, stamped, reading)
+    rows &= stamped
+    timeline, offsets = lay_out(clock, series, rows, reading)
+    refuse_stray_time(offsets, table.cells.index.to_numpy()[rows], timeline.when, reading)
+    table.cells = pd.DataFrame()  # the text is the largest thing held, and has been read
+
+    if not rows.all():
+        readings = {name: values[rows] for name, values in readings.items()}
+    members = _members(series[rows], len(labels))
+    channels = {
+        name: Channel(readings[sources[name][1]], members[sources[name][0]]) for name in columns
+    }
+    required = columns if reading.like or reading.config.columns else targets
+    grid = fill_grid(channels, offsets, required, timeline.when, reading)
+    times = step = ticks = None
+    if isinstance(timeline, Dated):
+        times, step = timeline.stamps(grid.offsets), timeline.step
+    elif clock:
+        ticks = timeline.tick(grid.offsets[-1]), timeline.size
+    return Series(
+        name=reading.name,
+        kind="file",
+        values=grid.values,
+        observed=grid.observed,
+        columns=tuple(grid.names),
+        targets=tuple(map(grid.names.index, targets)) or tuple(range(len(grid.names))),
+        times=times,
+        time_column=clock.name if clock else None,
+        step=step,
+        ticks=ticks,
+        breaks=tuple((np.flatnonzero(np.diff(grid.offsets) > 1) + 1).tolist()),
+        notes=tuple(reading.notes),
+        dialect=reading.dialect,
+    )
+
+
+def _members(series: Integers, count: int) -> list[Rows]:
+    """The rows of each series."""
+    if count == 1:
+        return [slice(None)]
+    ends = np.cumsum(np.bincount(series, minlength=count))
+    return list(np.split(np.argsort(series, kind="stable"), ends[:-1]))
+
+
+def _note_empty_ends(rows: Mask, stamped: Mask, reading: Reading) -> None:
+    """Rows without any reading become gaps, but at either end they just go."""
+    known = np.flatnonzero(rows[stamped])
+    if count := int(stamped.sum() - (known[-1] - known[0] + 1)):
+        reading.notes.append(f"Left out {counted(count, 'row')} with no reading at either end.")

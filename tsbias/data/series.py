@@ -35,6 +35,7 @@ class Series:
     times: pd.DatetimeIndex | None = None
     time_column: str | None = None
     step: Step | None = None  # given with `times`
+    ticks: tuple[float, float] | None = None  # a time column of plain numbers: its last, its step
     calendar: bool = False  # whether models get calendar marks
     breaks: tuple[int, ...] = ()  # rows that do not follow on from the row before
     tones: tuple[float, ...] = ()  # cycles per step, where they are known
@@ -84,6 +85,9 @@ class Series:
         """The `count` stamps past the end; without stamps, the row numbers, counted from 0."""
         import pandas as pd
 
+        if self.ticks:
+            last, size = self.ticks
+            return pd.Index((last + size * np.arange(1, count + 1)).round(9), name=self.time_column)
         if self.times is None or self.step is None:
             return pd.RangeIndex(len(self), len(self) + count, name="step")
         return self.step.after(self.times, count).rename(self.time_column)

@@ -31,6 +31,7 @@ class Step:
     size: float
     weekdays: str = EVERY_DAY  # the days that count, from Monday
     day: int = 1  # of the month, for a step of months; 31 is its end
+    zone: str | None = None  # whose clock changes the stamps follow, though they name no zone
 
     @property
     def seconds(self) -> float:
@@ -69,9 +70,27 @@ class Step:
         stamps = pd.DatetimeIndex(dates + (wall - date))
         return stamps.tz_localize(origin.tz, ambiguous=summer, nonexistent="shift_forward")
 
+    def offsets(self, origin: pd.Timestamp, times: pd.DatetimeIndex) -> NDArray[np.int64]:
+        """How many steps after `origin` each of `times` lies, to the nearest."""
+        start, wall = np.datetime64(origin.tz_localize(None)), times.tz_localize(None).to_numpy()
+        if self.unit == "second":
+            units = (times - origin).to_numpy() / np.timedelta64(1, "s")
+        elif self.unit == "day":
+            date = start.astype("M8[D]")
+            dates = (wall - (start - date) + np.timedelta64(12, "h")).astype("M8[D]")
+            units = np.busday_count(date, dates, self.weekdays)
+        else:
+            units = (wall.astype("M8[M]") - start.astype("M8[M]")).astype(np.int64)
+        return np.asarray(np.floor(units / self.size + 0.5), np.int64)
+
     def after(self, times: pd.DatetimeIndex, count: int) -> pd.DatetimeIndex:
         """The `count` stamps that follow `times`."""
-        return self.stamps(times[-1], np.arange(1, count + 1))
+        offsets = np.arange(1, count + 1)
+        if self.zone is None or times.tz is not None:
+            return self.stamps(times[-1], offsets)
+        summer = times[-1] not in times[:-1]
+        last = times[-1].tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
+        return self.stamps(last, offsets).tz_localize(None)
 
     def marks(self, times: pd.DatetimeIndex) -> NDArray[np.float32]:
         """The calendar marks [len(times), K] that vary at this step, each in [-0.5, 0.5]."""

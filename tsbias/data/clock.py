@@ -1,0 +1,203 @@
+"""Find the columns that tell the time of each row."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsbias.data.dates import (
+    TIME_WORD,
+    dates_from_numbers,
+    duration,
+    looks_like_clock,
+    looks_like_date,
+    parse_dates,
+)
+from tsbias.data.numbers import Numbers
+from tsbias.data.series import Floats, Mask
+from tsbias.data.table import Reading, Table, counted, listed, match_name, quoted
+
+_TIME_NAME = re.compile(r"date|(date[ _]?|unix[ _]?)?time([ _]?stamp)?|unix|epoch|ds|ts", re.I)
+_TICK_NAME = re.compile(r"t|ds|step|time([ _]?(step|stamp|idx|index))?( ?[(\[].*)?", re.I)
+_PARTS = {
+    "year": "year|yr|yyyy", "month": "month|mo|mon", "day": "day|dy", "hour": "hour|hr|hour.ending",
+    "minute": "minute", "second": "second",
+}  # fmt: skip
+_SAMPLE = 200
+_UNREADABLE = 0.05  # a greater share of bad stamps is a wrong reading, and not a few slips
+_Columns = Mapping[str, Numbers]
+
+
+@dataclass
+class Clock:
+    columns: tuple[str, ...]
+    values: "pd.Index[Any]"  # time stamps, or plain numbers; missing where a row has none
+
+    @property
+    def name(self) -> str:
+        return (
+            self.columns[0] if len(self.columns) < 3 and not self.columns[0].isdigit() else "time"
+        )
+
+
+def find_clock(table: Table, numbers: _Columns, reading: Reading) -> Clock | None:
+    """The time of each row: from the column that the user names, or from the likeliest."""
+    wanted, names = reading.config.time_column, list(table.cells)
+    if wanted and wanted.lower() == "none" and wanted not in names:
+        return None
+    if wanted and not (reading.like and match_name(wanted, names) is None):
+        return _named_clock(wanted, table, numbers, reading)
+    dated = [name for name in names if not numbers[name].numeric and is_dated(table.cells[name])]
+    if dated:
+        earlier = reading.like and reading.like["time_column"]
+        name = earlier if earlier in dated else max(dated, key=lambda n: table.cells[n].nunique())
+        return _from_dates(str(name), names, table, numbers, reading)
+    if clock := _from_parts(names, numbers):
+        return clock
+    chosen = (
+        *reading.config.columns,
+        *reading.config.target,
+        *(reading.like or {}).get("columns", ()),
+    )
+    timed = [name for name in names if name not in chosen and _runs_like_time(name, numbers[name])]
+    for name in timed:
+        if clock := _from_numbers(name, names, table, numbers, reading):
+            return clock
+    ticking = [
+        name for name in timed if _TICK_NAME.fullmatch(name) and _rises(numbers[name].values)
+    ]
+    return Clock((ticking[0],), pd.Index(numbers[ticking[0]].values)) if ticking else None
+
+
+def stamped_rows(clock: Clock, table: Table, readings: Mask, reading: Reading) -> Mask:
+    """Which rows have a time. A few with `readings` but no time are left out; many are refused."""
+    stamped = np.asarray(clock.values.notna())
+    lost = np.flatnonzero(~stamped & readings)
+    if len(lost):
+        cells = table.cells[list(clock.columns)].iloc[lost[0]].dropna()
+        where = f"{quoted(' '.join(map(str, cells)))} on {reading.at(cells.name)}"
+        problem = f"{counted(len(lost), 'row')} with no readable time in {listed(clock.columns)}"
+        if len(lost) > max(1, _UNREADABLE * readings.sum()) or not stamped.any():
+            raise reading.error(
+                f"has {problem} (first: {where}). Check --date-order and --time-column, or give "
+                "--time-column none to take the rows as they come"
+            )
+        reading.notes.append(f"Left out {problem} (first: {where}).")
+    return stamped
+
+
+def _named_clock(wanted: str, table: Table, numbers: _Columns, reading: Reading) -> Clock:
+    """One column, or several with commas between: a date and a time, or a year, month and day."""
+    whole = match_name(wanted, list(table.cells))
+    names = [
+        reading.find("time_column", name, table.cells)
+        for name in ([whole] if whole else wanted.split(","))
+    ]
+    if len(names) > 1 and (clock := _from_parts(names, numbers)):
+        return clock
+    name, others = names[0], names if len(names) > 1 else list(table.cells)
+    if not numbers[name].numeric:
+        return _from_dates(name, others, table, numbers, reading)
+    if np.isnan(numbers[name].values).all():
+        raise reading.error(f"the time column {quoted(name)} is empty")
+    clock = _from_numbers(name, others, table, numbers, reading)
+    return clock or Clock((name,), pd.Index(numbers[name].values))
+
+
+def _mostly(cells: "pd.Series[Any]", test: Callable[[str], bool]) -> bool:
+    cells = cells.dropna()
+    sample = cells.iloc[:: len(cells) // _SAMPLE + 1]
+    return 2 * sum(test(str(cell).strip(' "')) for cell in sample) > len(sample)
+
+
+def is_dated(cells: "pd.Series[Any]") -> bool:
+    return isinstance(cells.dtype, pd.PeriodDtype) or _mostly(cells, looks_like_date)
+
+
+def read_times(cells: "pd.Series[Any]", reading: Reading) -> pd.DatetimeIndex:
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        cells = cells.dt.to_timestamp()
+    typed = cells.dtype.kind == "M"
+    return pd.DatetimeIndex(cells).as_unit("us") if typed else parse_dates(cells, reading)
+
+
+def _from_dates(
+    name: str, others: list[str], table: Table, numbers: _Columns, reading: Reading
+) -> Clock:
+    times = read_times(table.cells[name], reading)
+    return _with_time_of_day(Clock((name,), times), others, table, numbers, reading)
+
+
+def _from_numbers(
+    name: str, others: list[str], table: Table, numbers: _Columns, reading: Reading
+) -> Clock | None:
+    found = dates_from_numbers(numbers[name].values, name)
+    if found is None:
+        return None
+    reading.notes.append(f"Read {quoted(name)} as {found[1]}.")
+    return _with_time_of_day(Clock((name,), found[0]), others, table, numbers, reading)
+
+
+def _with_time_of_day(
+    clock: Clock, others: list[str], table: Table, numbers: _Columns, reading: Reading
+) -> Clock:
+    """Dates that repeat, joined with the column that holds their time of day, if there is one."""
+    dates = pd.DatetimeIndex(clock.values)
+    if not dates.equals(dates.normalize()) or not dates.dropna().has_duplicates:
+        return clock
+    for name in others:
+        cells = table.cells[name]
+        if name in clock.columns or numbers[name].numeric:
+            continue
+        if cells.dtype.kind == "m":
+            return Clock((*clock.columns, name), dates + pd.TimedeltaIndex(cells))
+        if _mostly(cells, looks_like_clock):
+            days = pd.Series(dates.tz_localize(None), cells.index).astype("string")
+            joined = days + " " + cells.astype("string")
+            return Clock((*clock.columns, name), parse_dates(joined, reading))
+    parts = _parts(others, numbers)
+    if "hour" not in parts:
+        return clock
+    sizes = {parts[part]: size for part, size in (("hour", 3600), ("minute", 60)) if part in parts}
+    seconds = np.sum([numbers[name].values * size for name, size in sizes.items()], axis=0)
+    return Clock((*clock.columns, *sizes), dates + duration(seconds))
+
+
+def _parts(names: list[str], numbers: _Columns) -> dict[str, str]:
+    return {
+        part: name
+        for part, pattern in _PARTS.items()
+        for name in names
+        if re.fullmatch(pattern, name, re.IGNORECASE) and numbers[name].numeric
+    }
+
+
+def _from_parts(names: list[str], numbers: _Columns) -> Clock | None:
+    parts = _parts(names, numbers)
+    if "year" not in parts or "month" not in parts:
+        return None
+    frame = pd.DataFrame({"day": 1} | {part: numbers[name].values for part, name in parts.items()})
+    times = pd.DatetimeIndex(pd.to_datetime(frame, errors="coerce")).as_unit("us")
+    return Clock(tuple(parts.values()), times) if times.notna().any() else None
+
+
+def _rises(values: Floats) -> bool:
+    """Whether the values nearly always go one way, as in one series or in several, end to end."""
+    moves = np.sign(np.diff(values[np.isfinite(values)]))
+    return bool(moves.any() and abs(moves.sum()) > 0.8 * np.count_nonzero(moves))
+
+
+def _runs_like_time(name: str, column: Numbers) -> bool:
+    """Numbers are a time by their name, or by running evenly: a level near 1e9 is none."""
+    if _TIME_NAME.fullmatch(name):
+        return column.numeric and bool(np.isfinite(column.values).any())
+    head = column.values[: 5 * _SAMPLE]
+    if not column.numeric or not _rises(head):
+        return False
+    if TIME_WORD.search(name) or _TICK_NAME.fullmatch(name):
+        return True
+    spans = np.abs(np.diff(np.unique(head)))
+    return bool(np.median(spans) % 1 == 0 and np.mean(spans == np.median(spans)) > 0.7)

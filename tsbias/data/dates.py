@@ -1,0 +1,171 @@
+"""Text and numbers to dates."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsbias.data.regularity import coverage
+from tsbias.data.series import Floats
+from tsbias.data.table import Reading, quoted
+from tsbias.data.zones import at_offsets
+
+TIME_WORD = re.compile(
+    r"date|time|stamp|epoch|unix|datum|zeit|fecha|^(ds|ts|dt|day|week|month|year|period)$", re.I
+)
+_CLOCK = (
+    r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"\s*(?:(?P<half>[ap])\.?m\.?)?"
+)
+_ZONE = r"\s*(?P<zone>[a-z]{1,5})?\s*(?:(?P<east>[-+]\d\d?):?(?P<east_minutes>\d\d)?)?"
+_STAMP = rf"^(?P<date>.*?)(?:(?:^|[t\s,_]+){_CLOCK}{_ZONE})?$"
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# Rewritten so, any date is three-letter months and numbers with single spaces between.
+_REWRITES = (
+    (r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b", ""),
+    (rf"({_MONTHS})[a-z]*", r" \1 "),
+    (r"^q([1-4])\W*(\d{4})$", r"\2q\1"),
+    *((rf"\W*q{quarter}$", f" {3 * quarter - 2}") for quarter in (1, 2, 3, 4)),
+    (r"\W*w(\d\d?)$", r" w\1 1"),
+    (r"(?<=\d{4})m(?=\d)|[-/.,\s年月日]+", " "),
+)
+_ORDERS = {
+    "%d %m %Y": "dmy", "%m %d %Y": "mdy", "%d %m %y": "dmy", "%m %d %y": "mdy", "%y %m %d": "ymd",
+}  # fmt: skip
+_PLAIN_FORMATS = (
+    "%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%Y %m", "%m %Y",
+    "%b %Y", "%Y %b", "%b %y", "%G w%V %u", "%Y%m%d",
+)  # fmt: skip
+_DATE = re.compile(
+    r"(?:[a-z]{3,9}[-.,/ ]*){0,2}\d{1,4}(?:[-/. ]\d{1,2}[-/. ] ?\d{1,4}\b|[-/]\d{1,4}$)"
+    rf"|\d{{4}}(?:-\d\d-\d\dt|\d{{4}}[t ]\d|\W*[qwm]\d|年)|q[1-4]\W*\d{{4}}$"
+    rf"|(?:\w+\W*){{0,2}}(?<![a-z])(?:{_MONTHS})[a-z]{{0,6}}\W*\d|\d{{4}}\W*(?:{_MONTHS})[a-z]*$",
+    re.IGNORECASE,
+)
+_LAST_SHORT_YEAR = 2044
+_DIGIT_FORMATS = {digits: "%Y%m%d%H%M%S"[: digits - 2] for digits in (4, 6, 8, 10, 12, 14)}
+
+
+def looks_like_date(cell: str) -> bool:
+    return len(cell) < 50 and bool(_DATE.match(cell))
+
+
+def looks_like_clock(cell: str) -> bool:
+    return bool(re.fullmatch(_CLOCK + _ZONE, cell.strip().lower()))
+
+
+def parse_dates(cells: "pd.Series[Any]", reading: Reading) -> pd.DatetimeIndex:
+    """The time stamps that `cells` spell, with NaT where they spell none."""
+    text = pc.utf8_lower(pc.utf8_trim(pa.array(cells.astype("string").fillna("")), ' \t"'))
+    found = pc.extract_regex(text, _STAMP)
+    parts = {part.name: pc.struct_field(found, part.name).fill_null("") for part in found.type}
+
+    def number(part: str) -> Floats:
+        digits = pc.replace_substring(parts[part], ",", ".")
+        return np.asarray(pc.if_else(pc.equal(digits, ""), "0", digits).cast(pa.float64()))
+
+    def is_any(part: str, *words: str) -> Any:
+        return np.asarray(pc.is_in(parts[part], pa.array(words, parts[part].type)))
+
+    hour = np.where(
+        is_any("half", ""), number("hour"), number("hour") % 12 + 12 * is_any("half", "p")
+    )
+    seconds = 3600 * hour + 60 * number("minute") + number("second")
+    seconds[(seconds > 86_400) | (number("minute") > 59) | (number("second") > 60)] = np.nan
+    wall = _parse_days(parts["date"], duration(seconds), cells, reading)
+    zoned = ~is_any("east", "") | is_any("zone", "z", "utc", "gmt")
+    if not zoned.any():
+        return wall
+    east = 3600 * number("east") + np.copysign(60 * number("east_minutes"), number("east"))
+    return at_offsets(wall, duration(np.where(zoned, east, np.nan)))
+
+
+def duration(seconds: Floats) -> pd.TimedeltaIndex:
+    return pd.TimedeltaIndex(np.round(seconds * 1e6).astype("m8[us]"))
+
+
+def dates_from_numbers(values: Floats, name: str) -> tuple[pd.DatetimeIndex, str] | None:
+    """Dates that are stored as numbers, and what form they have; None if they have no such form."""
+    known = values[np.isfinite(values)]
+    middle, named = np.median(known), TIME_WORD.search(name)
+    form = _DIGIT_FORMATS.get(len(f"{middle:.0f}"), "")
+    yearly = form == "%Y" and re.search("year|date|jahr", name, re.IGNORECASE)
+    if form and (yearly or form != "%Y") and (named or len(form) > 4) and (known % 1 == 0).all():
+        text = pd.Series(values).map("{:.0f}".format)
+        dates = pd.DatetimeIndex(pd.to_datetime(text, format=form, errors="coerce"))
+        plausible = dates.notna() if yearly else (dates.year >= 1800) & (dates.year < 2100)
+        if plausible.sum() > 0.95 * len(known):
+            return dates.as_unit("us"), "years" if yearly else "dates written as digits"
+    for unit, size in (("", 1), ("milli", 1e3), ("micro", 1e6), ("nano", 1e9)):
+        if 1e8 < middle / size < 5e9:
+            seconds = np.where(np.abs(values / size) < 2e11, values / size, np.nan)
+            return pd.Timestamp(0, unit="s") + duration(
+                seconds
+            ), f"{unit}seconds since 1970, in UTC"
+    if named and name.lower() != "time" and 10_000 < middle < 80_000:
+        seconds = np.where(np.abs(values) < 2e6, np.round(values * 86_400), np.nan)
+        return pd.Timestamp("1899-12-30") + duration(seconds), "a spreadsheet's day numbers"
+    return None
+
+
+def _parse_days(
+    days: Any, clock: pd.TimedeltaIndex, cells: "pd.Series[Any]", reading: Reading
+) -> pd.DatetimeIndex:
+    """Dates plus `clock`. One order of day and month holds for the whole column."""
+    at, distinct = pd.factorize(days.to_pandas())
+    text = pd.Series(distinct, dtype=object)
+    plain = _parse(text, "%Y-%m-%d")
+    if plain.notna().all():
+        return plain[at] + clock
+    for pattern, replacement in _REWRITES:
+        text = text.str.replace(pattern, replacement, regex=True)
+    text = text.str.strip()
+    for form in _PLAIN_FORMATS:
+        plain = plain.where(plain.notna(), _parse(text.where(plain.isna()), form))
+    given, readings = reading.config.date_order, dict[str, pd.DatetimeIndex]()
+    for form, order in _ORDERS.items():
+        if given in (None, order):
+            known = readings.get(order, plain)
+            readings[order] = known.where(known.notna(), _parse(text.where(known.isna()), form))
+    most = max(dates.notna().sum() for dates in readings.values())
+    stamps = {
+        order: dates[at] + clock for order, dates in readings.items() if dates.notna().sum() == most
+    }
+    order, first = next(iter(stamps.items()))
+    if most == plain.notna().sum() or (len(stamps) > 1 and all(map(first.equals, stamps.values()))):
+        return first
+    if len(stamps) > 1:
+        order = _choose_order(stamps, cells, reading)
+    reading.dialect["date_order"] = order
+    return stamps[order]
+
+
+def _parse(text: "pd.Series[Any]", form: str) -> pd.DatetimeIndex:
+    dates = pd.DatetimeIndex(pd.to_datetime(text, format=form, errors="coerce")).as_unit("us")
+    if "%y" not in form:
+        return dates
+    return dates.where(~(dates.year > _LAST_SHORT_YEAR), dates - pd.DateOffset(years=100))
+
+
+def _choose_order(
+    stamps: dict[str, pd.DatetimeIndex], cells: "pd.Series[Any]", reading: Reading
+) -> str:
+    """Every date is valid in several orders: take the one that leaves far the fewest holes."""
+    scores = {order: coverage(dates, reading) for order, dates in stamps.items()}
+    best = [order for order in stamps if 2 * scores[order] >= max(scores.values())]
+    if (earlier := reading.dialect.get("date_order", reading.recall("date_order"))) in best:
+        return str(earlier)
+    if len(best) == 1:
+        reading.notes.append(
+            f"Read the dates in the order {best[0]}, the only one that spaces them evenly."
+        )
+        return best[0]
+    one, other = stamps[best[0]], stamps[best[1]]
+    at = int(np.argmax((one != other) & one.notna()))
+    raise reading.error(
+        f"{quoted(cells.iloc[at])} on {reading.at(cells.index[at])} may be {one[at].date()} or "
+        f"{other[at].date()}; give --date-order {' or '.join(best)}"
+    )

@@ -1,0 +1,172 @@
+"""Cells to numbers, as they are written in different countries and trades."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsbias.data.series import Floats, Mask
+from tsbias.data.table import Reading, Table, quoted
+
+NOTHING = frozenset(
+    ["", "-", "--", ".", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "inf", "-inf"]
+)
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+_PLAIN = rf"^-?\d+(?:\.\d*)?{_EXPONENT}$"
+# Digits under each decimal mark. Groups of two are the Indian lakh and crore.
+_DIGITS = {
+    mark: rf"^(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}})(?:[{point}]\d*)?"
+    rf"|[{point}]\d+){_EXPONENT}$"
+    for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
+}
+_DECORATION = r"^[-+($€£¥₹ ]+|[-)%$€£¥₹ ]+$"
+_NEGATIVE = r"^[$€£¥₹ ]*(?:-|\(.*\)$)|\d-$"
+_NUMBER = re.compile(rf"{_DIGITS['point']}|{_DIGITS['comma']}")
+_SAMPLE = 64
+
+
+@dataclass
+class Numbers:
+    """A column read as numbers."""
+
+    values: Floats  # NaN where there is no reading
+    stray: Mask | None = None  # cells that hold something else than a number
+
+    @property
+    def numeric(self) -> bool:
+        """Whether this is a column of numbers, and not one of text with a number here or there."""
+        return self.stray is None or bool(np.isfinite(self.values).sum() >= self.stray.sum())
+
+
+def looks_like_number(cell: str) -> bool:
+    cell = cell.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ")
+    return bool(_NUMBER.match(re.sub(_DECORATION, "", cell)))
+
+
+def read_numbers(table: Table, reading: Reading) -> dict[str, Numbers]:
+    """Every column of `table` as numbers; infinities and declared markers are no readings."""
+    columns = {name: _split(table.cells[name]) for name in table.cells}
+    texts = {name: text for name, (_, text) in columns.items() if text is not None}
+    marks = _decimal_marks(texts, table, reading)
+    markers = _parse(pa.array(reading.config.missing, pa.string()), "point", ()).values
+    numbers = {}
+    for name, (typed, text) in columns.items():
+        column = (
+            Numbers(typed) if text is None else _parse(text, marks[name], reading.config.missing)
+        )
+        values = column.values
+        if text is not None and len(typed):
+            values = np.where(np.isnan(typed), values, typed)
+        void = np.isinf(values) | np.isin(values, markers)
+        numbers[name] = Numbers(
+            np.where(void, np.nan, values) if void.any() else values, column.stray
+        )
+    return numbers
+
+
+def _split(cells: "pd.Series[Any]") -> tuple[Floats, Any]:
+    """The cells that are numbers already (empty if none are), and those that are text."""
+    if cells.dtype.kind in "biuf":
+        return cells.to_numpy(np.float64, na_value=np.nan), None
+    if cells.dtype != object and pd.api.types.is_string_dtype(cells.dtype):
+        return np.empty(0), pa.array(cells)
+    if cells.dtype.kind in "mM":
+        return np.empty(0), pa.repeat("time", len(cells))
+    cells = cells.astype(object)
+    typed = cells.map(lambda cell: isinstance(cell, int | float | np.integer | np.floating))
+    numbers = cells.where(typed).to_numpy(np.float64)
+    return numbers, pa.array(
+        cells.mask(typed).map(str, na_action="ignore"), pa.string(), from_pandas=True
+    )
+
+
+def _matches(text: Any, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False), bool)
+
+
+def _cast(text: Any) -> Floats:
+    return np.asarray(text.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _tidy(text: Any) -> Any:
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+    return pc.utf8_trim(text, ' \t"')
+
+
+def _undecorated(text: Any) -> Any:
+    return pc.replace_substring_regex(text, _DECORATION, "")
+
+
+def _parse(text: Any, mark: str, markers: tuple[str, ...]) -> Numbers:
+    plain = text
+    if mark == "comma":
+        plain = pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
+    with suppress(pa.ArrowInvalid):
+        _cast(plain[:_SAMPLE])  # a column of text fails here, and soon
+        return Numbers(_cast(plain))
+    plain = pc.ascii_trim_whitespace(plain)
+    values, stray = np.full(len(text), np.nan), np.zeros(len(text), bool)
+    simple = _matches(plain, _PLAIN)
+    values[simple] = _cast(plain.filter(simple))
+    rest = text.filter(~simple).fill_null("")
+    words = pc.unique(rest)
+    at = np.asarray(pc.index_in(rest, words))
+    numbers, nothing = _parse_words(_tidy(words), mark, markers)
+    values[~simple], stray[~simple] = numbers[at], (np.isnan(numbers) & ~nothing)[at]
+    return Numbers(values, stray)
+
+
+def _parse_words(words: Any, mark: str, markers: tuple[str, ...]) -> tuple[Floats, Mask]:
+    """Numbers with signs, groups or a currency around them, and which words mean no reading."""
+    values, digits = np.full(len(words), np.nan), _undecorated(words)
+    valid = _matches(digits, _DIGITS[mark])
+    groups = "[, ']" if mark == "point" else "[. ']"
+    digits = pc.replace_substring_regex(digits.filter(valid), groups, "")
+    values[valid] = _cast(pc.replace_substring(digits, ",", "."))
+    values[_matches(words, _NEGATIVE)] *= -1
+    lower = pc.utf8_lower(words)
+    values[_matches(lower, "^true$")], values[_matches(lower, "^false$")] = 1, 0
+    blanks = pa.array([*NOTHING, *map(str.lower, markers)], lower.type)
+    nothing = np.asarray(pc.is_in(lower, blanks), bool)
+    values[nothing] = np.nan
+    return values, nothing
+
+
+def _own_mark(text: Any) -> tuple[str | None, str | None]:
+    """The decimal mark that a column proves, and else a cell that reads differently under each."""
+    with suppress(pa.ArrowInvalid):
+        text[:_SAMPLE].cast(pa.int64())
+        text.cast(pa.int64())
+        return None, None
+    for cells in (text[:_SAMPLE], text):
+        digits = _undecorated(_tidy(cells.filter(_matches(cells, "[.,]"))))
+        point, comma = _matches(digits, _DIGITS["point"]), _matches(digits, _DIGITS["comma"])
+        lead = int(point.sum()) - int(comma.sum())
+        # A few slips of the finger prove nothing against a column of 1,234.
+        if abs(lead) > max((point & comma).sum() / 10, 0 if cells is text else 2):
+            return "point" if lead > 0 else "comma", None
+    either = digits.filter(point & comma)
+    return None, either[0].as_py() if len(either) else None
+
+
+def _decimal_marks(texts: dict[str, Any], table: Table, reading: Reading) -> dict[str, str]:
+    """Each column's decimal mark: as given, or by its own numbers, or by the other columns'."""
+    if reading.config.decimal:
+        return dict.fromkeys(texts, reading.config.decimal)
+    found = {name: _own_mark(text) for name, text in texts.items()}
+    proven = {mark for mark, _ in found.values() if mark}
+    common = proven.pop() if len(proven) == 1 else reading.recall("decimal")
+    for name, (_, either) in found.items():
+        # Only beside semicolons is a point as likely to group thousands.
+        if either and not common and ("," in either or table.delimiter == ";"):
+            raise reading.error(
+                f"{quoted(either)} in column {quoted(name)} may have three decimals or be in "
+                "thousands; give --decimal point or --decimal comma"
+            )
+    reading.dialect["decimal"] = common
+    return {name: mark or common or "point" for name, (mark, _) in found.items()}

@@ -1,0 +1,77 @@
+"""Time zones and clock changes."""
+
+import datetime
+import zoneinfo
+
+import numpy as np
+import pandas as pd
+
+from tsbias.config.fields import SettingError
+from tsbias.data.series import Integers
+from tsbias.data.table import Reading
+
+# One zone for each of the common rules for changing the clock.
+_RULES = (
+    "Europe/Berlin", "Europe/London", "Europe/Helsinki", "America/New_York", "Australia/Sydney",
+    "Pacific/Auckland",
+)  # fmt: skip
+_HOUR = np.timedelta64(1, "h")
+
+
+def at_offsets(wall: pd.DatetimeIndex, east: pd.TimedeltaIndex) -> pd.DatetimeIndex:
+    """Stamps with offsets from UTC, in a zone that has those offsets, so that it has a future."""
+    instants = (wall - east).tz_localize("UTC")
+    offsets = pd.Series(east, instants)[instants.notna()].sort_index()
+    if offsets.empty:
+        return instants
+    changes = offsets[(offsets != offsets.shift(1)) | (offsets != offsets.shift(-1))]
+    if offsets.nunique() > 1:
+        for name in (*_RULES, *sorted(zoneinfo.available_timezones(), key=_american_first)):
+            zone = zoneinfo.ZoneInfo(name)
+            pairs = zip(changes.index, changes, strict=True)
+            if all(at.tz_convert(zone).utcoffset() == offset for at, offset in pairs):
+                return instants.tz_convert(zone)
+    return instants.tz_convert(datetime.timezone(offsets.iloc[-1]))
+
+
+def _american_first(name: str) -> tuple[bool, str]:
+    return not name.startswith("US/"), name
+
+
+def localize(times: pd.DatetimeIndex, series: Integers, reading: Reading) -> pd.DatetimeIndex:
+    """`times` in the zone that they are known or seen to follow, if there is one.
+
+    `series` numbers the series of each row, since a stamp repeats in each of a long table's.
+    """
+    zone = reading.config.time_zone
+    if zone and zone not in zoneinfo.available_timezones():
+        raise SettingError("time_zone", f"must be a name such as Europe/Paris or UTC, got {zone!r}")
+    if times.tz is not None:
+        times = times.tz_convert(zone or reading.recall("time_zone") or times.tz)
+        if isinstance(times.tz, zoneinfo.ZoneInfo | datetime.timezone):
+            reading.dialect["time_zone"] = str(times.tz)
+        return times
+    rows = pd.DataFrame({"time": times, "series": series})
+    summer = ~rows.duplicated(keep="first" if times[0] <= times[-1] else "last").to_numpy()
+    if zone := zone or (reading.like and (reading.like["step"] or {}).get("zone")):
+        return times.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
+    spans = np.diff(np.unique(times.to_numpy()))
+    if not len(spans) or np.median(spans) > _HOUR or not (faults := _faults(times, series)):
+        return times
+    for rule in _RULES:
+        local = times.tz_localize(rule, ambiguous=summer, nonexistent="NaT")
+        if not local.hasnans and _faults(local, series) < faults:
+            reading.notes.append(
+                f"The stamps skip or repeat an hour where the clocks change, as in {rule}; "
+                "read them as evenly spaced. --time-zone UTC takes them as they are written."
+            )
+            return local
+    return times
+
+
+def _faults(times: pd.DatetimeIndex, series: Integers) -> int:
+    """How many rows do not follow the row before at the usual distance."""
+    instants = times.to_numpy("M8[us]").astype(np.int64)
+    order = np.lexsort((instants, series))
+    spans = np.diff(instants[order])[np.diff(series[order]) == 0]
+    return int((spans != np.median(spans)).sum()) if len(spans) else 0
