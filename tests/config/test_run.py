@@ -47,6 +47,7 @@ def test_windows_are_normalised_by_default_only_for_the_users_own_file(preset):
         ("ema_decay", {"ema_decay": 0.9, "regularizer": "flooding"}),
         ("fredf_alpha", {"fredf_alpha": 0.5}),
         ("lr", {"lr": 0.1, "model": "repeat"}),
+        ("calendar", {"calendar": True, "model": "mine:factory", "data": "etth1"}),
         ("d_model", {"d_model": 16, "model": "mine:factory"}),
         ("regularizer", {"regularizer": "wavebound", "loss": "amse"}),
         ("regularizer", {"regularizer": "flooding", "loss": "fredf", "fredf_alpha": 1}),

@@ -39,7 +39,9 @@ def test_mistakes_are_named_and_leave_the_run_whole(tmp_path):
     with SpectrumLogger(tmp_path) as log:
         log.probe(3, TRUE, TRUE)
         with pytest.raises(InputError, match="above 3"):
-            log.probe(3, TRUE, TRUE)
+            log.probe(2, TRUE, TRUE)
+        with pytest.warns(match="first probe of each step"):
+            log.probe(3, TRUE[:5], TRUE[:5])
         with pytest.raises(InputError, match="horizon and channels"):
             log.probe(4, TRUE[:, :24], TRUE[:, :24])
         with pytest.raises(InputError, match="shape"):

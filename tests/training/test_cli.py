@@ -1,4 +1,5 @@
 import json
+import logging
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.training.helpers import LINEAR, cli, cli_json, flags, table
-from tsbias.runs import read_status
+from tsbias.runs import RunReader, read_status
 
 
 def test_train_resume_and_evaluate_print_one_result(csv, tmp_path):
@@ -53,7 +54,21 @@ def test_bad_input_exits_with_2_and_can_be_read_in_the_folder(tmp_path, words, c
     assert status.state == "failed" and cause in status.message
 
 
-def test_a_diverged_run_exits_with_1_and_still_prints_strict_json(csv, tmp_path):
+def test_a_build_and_the_notice_of_a_fallback_reach_the_folder(tmp_path, monkeypatch):
+    def failing_build(device, progress):
+        progress(1, 4)
+        status = read_status(tmp_path)
+        assert (status.state, status.done) == ("building", (1, 4))
+        logging.getLogger("tsbias").warning("no compiler")
+        return "torch"
+
+    monkeypatch.setattr("tsbias.ops.backend", failing_build)
+    result = cli("train", "epf", "--model", "repeat", "--out", tmp_path)
+    assert result.stderr.count("no compiler") == 1
+    assert RunReader.whole(tmp_path).notices[0].message == "no compiler"
+
+
+def test_a_diverged_run_exits_with_1_and_still_prints_strict_json(tmp_path):
     table().assign(a=lambda frame: frame["a"].where(frame.index != 150, 1e30)).to_csv(
         tmp_path / "spike.csv", index=False
     )

@@ -72,6 +72,14 @@ def test_the_last_window_alone_with_columns_reordered_gives_the_same_forecast(tr
     assert alone.stdout.startswith("when,a,b,c\n2021-03-09 08:00:00,")
 
 
+def test_a_column_name_is_kept_unless_a_spreadsheet_would_run_it(tmp_path):
+    frame = table(columns=["-10cm", "=1+1", "@SUM(A1)", "a,b"])
+    frame.to_csv(tmp_path / "names.csv", index=False)
+    run = fit(tmp_path / "names.csv", tmp_path / "run", "repeat")
+    assert list(run.predict().columns) == list(frame.columns[1:])
+    assert list(read(cli("predict", run.path)).columns) == ["-10cm", "'=1+1", "'@SUM(A1)", "a,b"]
+
+
 def test_data_that_does_not_fit_the_run_is_refused(trained):
     with pytest.raises(tsbias.InputError, match="23 rows, but the model needs 24"):
         trained.predict(table(23))

@@ -75,7 +75,7 @@ def test_a_run_killed_at_any_write_ends_with_the_same_bits(tmp_path, monkeypatch
                 fit("epf", tmp_path / str(call), LINEAR, points=200, **settings)
             break
         except Killed:
-            tsbias.load(tmp_path / str(call), model=LINEAR, device="cpu").resume(quiet=True)
+            tsbias.load(tmp_path / str(call), model=LINEAR).resume(quiet=True)
         assert results(tmp_path / str(call)) == expected, call
     assert call > 20
 
@@ -113,6 +113,19 @@ def test_changed_data_is_named_and_the_moved_original_is_accepted(stopped, train
     assert results(stopped.path) == results(trained.path)
 
 
+def test_resuming_never_writes_through_a_link(stopped, tmp_path):
+    outside = tmp_path / "notes.txt"
+    outside.write_text("mine")
+    log = stopped.path / "events.jsonl"
+    log.rename(tmp_path / "log")
+    log.symlink_to(outside)
+    assert "is a link" in cli("resume", stopped.path).stderr
+    (tmp_path / "log").replace(log)
+    (stopped.path / ".status.json.partial").symlink_to(outside)
+    assert cli_json("resume", stopped.path)["status"] == "finished"
+    assert outside.read_text() == "mine"
+
+
 def test_a_second_writer_is_refused(stopped):
     with RunWriter.reopen(stopped.path):
         result = cli("resume", stopped.path)
@@ -121,7 +134,12 @@ def test_a_second_writer_is_refused(stopped):
 
 
 def test_a_full_disk_is_named_and_the_last_good_state_survives(stopped, trained):
-    with ending(os, "fsync", 2, OSError(errno.ENOSPC, "No space left on device")):
+    def no_room_for_large_files(descriptor):
+        if os.fstat(descriptor).st_size > 30_000:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", no_room_for_large_files)
         result = cli("resume", stopped.path)
     assert result.exit_code == 1 and "last.safetensors: No space left" in result.stderr
     assert results(stopped.resume(quiet=True).path) == results(trained.path)

@@ -230,6 +230,15 @@ def test_a_step_reads_nothing_back_from_the_device(tmp_path, monkeypatch):
     assert "_fused_adam_" in called and not called & reads
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("model", TRANSFORMERS)
+@pytest.mark.parametrize("precision", ["auto", "fp16"])
+def test_a_run_on_a_gpu_scores_the_same_on_the_cpu(tmp_path, model, precision):
+    run = fit(table(), tmp_path, model, device="cuda", precision=precision, regularizer="wavebound")
+    on_cpu = tsbias.load(tmp_path, device="cpu").evaluate(table()).scores["model"]
+    assert on_cpu.mse == pytest.approx(run.status.test["model"].mse, rel=1e-2)
+
+
 def test_scoring_memory_does_not_grow_with_the_windows(tmp_path):
     def peak(test_share):
         values = np.random.default_rng(0).normal(size=(1000, 40))

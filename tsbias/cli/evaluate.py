@@ -42,7 +42,7 @@ def command(
     from tsbias.training.allocator import keep_freed_memory
 
     keep_freed_memory()
-    opened = load(run, model=model, device=device or "auto")
+    opened = load(run, model=model, device=device)
     evaluation = opened.evaluate(data, batch_size=batch_size, calibrate=calibrate, save=save)
     references = dict(evaluation.diagnoses)
     case = Case(

@@ -18,6 +18,6 @@ def command(
     run: Path, data: str | None, model: str | None, device: str | None, as_json: bool
 ) -> None:
     """Continue a stopped or killed RUN from its last checkpoint."""
-    from tsbias.training import Run
+    from tsbias.training import load
 
-    attend(Run(run, model=model, device=device).launcher(data), as_json)
+    attend(load(run, model=model, device=device).launcher(data), as_json)

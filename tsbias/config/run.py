@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from tsbias.config.data import DataConfig, data_defaults, kind_of
 from tsbias.config.fields import SettingError, flag, parse_settings, settings_of
-from tsbias.config.model import ModelConfig
+from tsbias.config.model import MODELS, ModelConfig
 from tsbias.config.training import TrainingConfig
 
 # A stored run lacks the settings of later releases, and takes their declared defaults. So those
@@ -29,21 +30,24 @@ _USED_UNTRAINED = ("preset", "batch_size", "probes_per_epoch", "probe_windows", 
 class Config(TrainingConfig, ModelConfig, DataConfig):
     """Every setting of a run, in one flat record."""
 
-    def _needs_training(self, name: str) -> bool:
+    def _model_ignores(self, name: str) -> str | None:
+        """Why the model has no use for a setting of the data or of training, if it has none."""
+        if name == "calendar" and (self.model == "repeat" or self.model not in MODELS):
+            return "takes no calendar marks"
         trains = name in settings_of(TrainingConfig) and name not in _USED_UNTRAINED
-        return trains and self.model == "repeat"
+        return "is not trained" if trains and self.model == "repeat" else None
 
     def unmet(self, name: str) -> str | None:
-        return "model" if self._needs_training(name) else super().unmet(name)
+        return "model" if self._model_ignores(name) else super().unmet(name)
 
     def refuse_idle(self, given: Iterable[str]) -> None:
         for name in given:
-            if self._needs_training(name):
-                raise SettingError(name, "has no effect with --model repeat, which is not trained")
+            if reason := self._model_ignores(name):
+                raise SettingError(name, f"has no effect with --model {self.model}, which {reason}")
             super().refuse_idle([name])
 
 
-def defaults(given: Mapping[str, object]) -> dict[str, object]:
+def defaults(given: Mapping[str, object]) -> dict[str, Any]:
     """Each setting's default, under the preset, model and data in `given`.
 
     Later layers win: the declared default, the preset, the model, the data.
@@ -58,8 +62,7 @@ def defaults(given: Mapping[str, object]) -> dict[str, object]:
 def resolve(**given: object) -> Config:
     """The config for the settings that the user gave, over the defaults that they imply."""
     chosen = parse_settings(Config, given)
-    values = defaults(chosen) | chosen
-    config = Config(**values)
+    config = Config(**defaults(chosen) | chosen)
     config.refuse_idle(chosen)
     return config
 

@@ -52,7 +52,9 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{path.name}.partial")
     with writing(path):
         try:
-            with partial.open("wb") as file:
+            # Made anew: in someone else's folder, what is there may be a link to a file of ours.
+            partial.unlink(missing_ok=True)
+            with partial.open("xb") as file:
                 yield file
                 if durable:
                     file.flush()

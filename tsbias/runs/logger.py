@@ -5,6 +5,7 @@ import operator
 import os
 import sys
 import time
+import warnings
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
@@ -81,6 +82,9 @@ class SpectrumLogger:
         `record` holds more windows, to show and not to score.
         """
         step = operator.index(step)
+        if step == self._step >= 0:
+            warnings.warn("only the first probe of each step is kept", stacklevel=2)
+            return
         pred, true = as_windows(pred, "pred"), as_windows(true, "true")
         self._check(step, true.shape)
         windows, horizon, channels = true.shape

@@ -186,4 +186,4 @@ class RunReader:
         self.probes: list[Probed] = []
         self.notices: list[Notice] = []
         self._offset = 0
-        self._tail = b""  # the last bytes read, by which a rewound or replaced log is noticed
+        self._tail: bytes = b""  # the last bytes read, by which a rewound log is noticed

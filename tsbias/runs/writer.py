@@ -75,6 +75,9 @@ class RunWriter:
     def reopen(cls, folder: Path) -> Self:
         """Become the writer of a run that exists."""
         info = read_info(folder)
+        for name in (files.EVENTS, files.PROBES):
+            if (folder / name).is_symlink():
+                raise InputError(f"{folder / name} is a link, and a run writes only in its folder")
         writer = cls(folder)
         writer.info, writer.status = info, read_status(folder)
         return writer

@@ -48,13 +48,16 @@ def fit(
     config = resolve(data=name, **named, **settings)
     folder = None if out is None else Path(out)
     folder = _attend(partial(launch.start, config, folder, frame=frame, model=model), quiet)
-    run = Run(folder, model=model)
+    run = Run(folder, model=model, device=config.device)
     run._frame = frame
     return run
 
 
-def load(path: PathLike, *, model: str | Factory | None = None, device: str = "auto") -> Run:
-    """Open a run folder. A model of your own is loaded only if you name its factory again."""
+def load(path: PathLike, *, model: str | Factory | None = None, device: str | None = None) -> Run:
+    """Open a run folder. A model of your own is loaded only if you name its factory again.
+
+    Without a `device`, the model forecasts on the best one here, and resumes on the run's own.
+    """
     return Run(path, model=model, device=device)
 
 
@@ -73,7 +76,6 @@ class Run:
     def __init__(
         self, path: PathLike, *, model: str | Factory | None = None, device: str | None = None
     ) -> None:
-        """`device` is the run's own if not given."""
         self.path = Path(path).absolute()
         self.info = read_info(self.path, strict=True)
         if self.info.config is None:
@@ -81,7 +83,7 @@ class Run:
         self.config = dataclasses.replace(
             self.info.config, device=device or self.info.config.device
         )
-        self._named = model
+        self._named, self._device = model, device
         self._frame: object = None
 
     def __repr__(self) -> str:
@@ -105,10 +107,11 @@ class Run:
     @cached_property
     def model(self) -> Predictor:
         """The best model, as an `nn.Module` from scaled inputs to scaled targets."""
-        factory = find_factory(self.config, self._named)
+        config = dataclasses.replace(self.config, device=self._device or "auto")
+        factory = find_factory(config, self._named)
         from tsbias.training.inference import load_predictor
 
-        return load_predictor(self.path, self.config, self.info, factory)
+        return load_predictor(self.path, config, self.info, factory)
 
     def predict(self, data: object = None, *, calibrate: bool = False) -> pd.DataFrame:
         """The forecast past the end of `data`, or of the run's own, indexed by future time."""
@@ -161,6 +164,8 @@ class Run:
         """Continue a stopped or killed run. `data` says where its own data now is."""
         _attend(self.launcher(data), quiet)
         self.info = read_info(self.path)
+        assert self.info.config is not None
+        self.config = self.info.config
         vars(self).pop("model", None)
         return self
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import torch
 
 from tsbias import ops
-from tsbias.config import Config, SettingError
+from tsbias.config import MODELS, Config, SettingError
 from tsbias.config.training import AVERAGED
 from tsbias.errors import InputError, RunError
 
@@ -23,10 +23,12 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def pick_precision(name: str, device: torch.device) -> str:
-    if name == "auto":
-        return "bf16" if ops.native_bf16(device) else "fp32"
-    return name
+def pick_precision(config: Config, device: torch.device) -> str:
+    if config.precision != "auto":
+        return config.precision
+    # Only our own models are known to keep their transforms and last projection in float32.
+    safe = config.model in MODELS and not config.unmet("precision")
+    return "bf16" if safe and ops.native_bf16(device) else "fp32"
 
 
 def refuse_too_large(config: Config, channels: int, batch: int, device: torch.device) -> None:

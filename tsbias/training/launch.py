@@ -20,7 +20,7 @@ from tsbias.training.task import Task
 @dataclass(frozen=True)
 class Outcome:
     folder: Path
-    signal: int | None = None  # that stopped the run
+    signal: int | None = None  # that came meanwhile
     error: RunError | None = None  # that ended it
 
 
@@ -91,7 +91,7 @@ def _drive(
 
                 run_stages(task, plan, writer, steering, find_factory(config, model))
         except KeyboardInterrupt:
-            return Outcome(writer.folder, signal=steering.signal)
+            pass  # the folder says that it stopped
         except RunError as error:
             return Outcome(writer.folder, error=error)
-    return Outcome(writer.folder)
+    return Outcome(writer.folder, signal=steering.signal)

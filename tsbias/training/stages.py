@@ -131,10 +131,7 @@ def _provenance(
     config: Config, writer: RunWriter, predictor: Predictor, backend: str
 ) -> Provenance:
     device, before = predictor.targets.device, writer.info.provenance
-    if config.unmet("precision"):
-        precision = "fp32"
-    else:
-        precision = hardware.pick_precision(config.precision, device)
+    precision = hardware.pick_precision(config, device)
     if before is not None and before.device == str(device):
         precision = before.precision
     versions = {

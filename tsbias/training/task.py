@@ -60,7 +60,8 @@ class Task:
         """The targets' strongest period in the training part, of those that fit in the input."""
         train = self.values[: self.splits.train_rows, self.series.targets]
         step = self.series.step
-        return series_spectrum(train, step and step.seconds).main_period(self.config.seq_len)
+        seconds = step.seconds if step else None
+        return series_spectrum(train, seconds).main_period(self.config.seq_len)
 
     def describe(self) -> dict[str, Any]:
         """The fields of `RunInfo` that the data settles."""

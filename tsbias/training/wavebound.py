@@ -84,15 +84,9 @@ class WaveBound(nn.Module):
     def update(self) -> None:
         """Move the averaged network towards the model. Call it after each optimiser step."""
         self.steps += 1
-        # Not strict: a model that owns this module also lists the averaged tensors, after its own.
-        weights = list(zip(self.averaged.parameters(), self.model.parameters(), strict=False))
-        copied = list(zip(self.averaged.buffers(), self.model.buffers(), strict=False))
-        if self.steps <= self.warmup_steps:
-            copied += weights
-        elif weights:
-            torch._foreach_lerp_(*zip(*weights, strict=True), 1 - self.decay)
-        if copied:
-            torch._foreach_copy_(*zip(*copied, strict=True))
+        _follow(self.averaged.buffers(), self.model.buffers(), 1)
+        share = 1 if self.steps <= self.warmup_steps else 1 - self.decay
+        _follow(self.averaged.parameters(), self.model.parameters(), share)
 
     @torch.no_grad()
     def refresh_batch_norm(self, batches: Iterable[Sequence[Any]]) -> None:
@@ -120,3 +114,14 @@ class WaveBound(nn.Module):
 
     def set_extra_state(self, state: Tensor) -> None:
         self.steps = int(state)
+
+
+def _follow(followers: Iterable[Tensor], leaders: Iterable[Tensor], share: float) -> None:
+    """Move each follower a `share` of the way to its leader."""
+    moved = list(followers)
+    # A model that owns its WaveBound also lists the averaged tensors, after its own.
+    goals = list(leaders)[: len(moved)]
+    if moved and share == 1:
+        torch._foreach_copy_(moved, goals)
+    elif moved:
+        torch._foreach_lerp_(moved, goals, share)
