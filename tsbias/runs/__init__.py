@@ -18,7 +18,7 @@ from tsbias.runs.records import (
     Status,
 )
 from tsbias.runs.spectra import Probe, Samples
-from tsbias.runs.writer import RunWriter
+from tsbias.runs.writer import RunWriter, refuse_taken
 
 __all__ = [
     "DEFAULT_ROOT",
@@ -43,6 +43,7 @@ __all__ = [
     "is_held",
     "read_info",
     "read_status",
+    "refuse_taken",
     "requested",
     "steer",
     "summarize",

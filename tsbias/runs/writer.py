@@ -55,14 +55,12 @@ class RunWriter:
     @classmethod
     def create(cls, folder: Path, config: Config | None = None) -> Self:
         """Begin a run in `folder`. One that failed before it had any result may be replaced."""
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder} is a file, and a run needs a folder")
-        _refuse_taken(folder)
+        refuse_taken(folder)
         with files.writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
         writer = cls(folder)
         try:
-            _refuse_taken(folder)
+            refuse_taken(folder)
             writer.describe(config=config)
             writer.rewind(step=0, mark=0, best=None)
             writer.enter("starting")
@@ -167,7 +165,10 @@ class RunWriter:
                 self.enter("failed", f"{type(error).__name__}: {error}")
 
 
-def _refuse_taken(folder: Path) -> None:
+def refuse_taken(folder: Path) -> None:
+    """Refuse a folder in which a new run would overwrite something."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and a run needs a folder")
     if (folder / files.INFO).exists():
         read_info(folder)
         if files.holds_results(folder):
