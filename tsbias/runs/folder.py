@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tsbias.config import Config
-from tsbias.errors import RunError
+from tsbias.errors import InputError, RunError
 
 DEFAULT_ROOT = Path("runs")
 
@@ -64,14 +64,22 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
 
 
+def make_folder(folder: Path) -> None:
+    """Make a folder that the user named, if it is not there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+
+
 def fresh_folder(config: Config, root: Path = DEFAULT_ROOT) -> Path:
     """Make an empty folder for a new run, named for its time, data and model."""
     words = [time.strftime("%Y%m%d-%H%M%S"), Path(config.data).name.split(".")[0], config.model]
     if config.regularizer != "none":
         words.append(config.regularizer)
     name = re.sub(r"[^\w-]+", "-", "-".join(word[:40] for word in words))
+    make_folder(root)
     with writing(root):
-        root.mkdir(parents=True, exist_ok=True)
         for count in itertools.count(1):
             folder = root / (name if count == 1 else f"{name}-{count}")
             try:

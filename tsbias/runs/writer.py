@@ -56,8 +56,7 @@ class RunWriter:
     def create(cls, folder: Path, config: Config | None = None) -> Self:
         """Begin a run in `folder`. One that failed before it had any result may be replaced."""
         refuse_taken(folder)
-        with files.writing(folder):
-            folder.mkdir(parents=True, exist_ok=True)
+        files.make_folder(folder)
         writer = cls(folder)
         try:
             refuse_taken(folder)

@@ -26,8 +26,9 @@ def save_checkpoint(path: Path, groups: Groups, record: Mapping[str, object]) ->
         for group, members in groups.items()
         for name, tensor in members.items()
     }
-    text = to_json(record).decode()
-    content = safetensors.torch.save(tensors, {"record": text, "crc32": _checksum(tensors, text)})
+    # One key, since several are stored in no fixed order, and like runs should give like files.
+    header = to_json({"crc32": _checksum(tensors, record), "record": record}).decode()
+    content = safetensors.torch.save(tensors, {"tsbias": header})
     with replacing(path) as file:
         file.write(content)
 
@@ -37,17 +38,16 @@ def load_checkpoint(path: Path) -> tuple[Groups, dict[str, Any]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            metadata = file.metadata() or {}
-    except (OSError, safetensors.SafetensorError) as error:
+            header = json.loads(file.metadata()["tsbias"])
+        if header["crc32"] != _checksum(tensors, header["record"]):
+            raise ValueError("its checksum does not match")
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"the checkpoint {path} is damaged: {error}") from error
-    text = metadata.get("record", "")
-    if metadata.get("crc32") != _checksum(tensors, text):
-        raise InputError(f"the checkpoint {path} is damaged: its checksum does not match")
     groups: Groups = {"model": {}}
     for key, tensor in tensors.items():
         group, _, name = key.partition("/")
         groups.setdefault(group, {})[name] = tensor
-    return groups, json.loads(text)
+    return groups, header["record"]
 
 
 @contextmanager
@@ -58,8 +58,8 @@ def restoring(path: Path) -> Iterator[None]:
         raise InputError(f"the checkpoint {path} does not fit the model: {error}") from error
 
 
-def _checksum(tensors: Mapping[str, Tensor], text: str) -> str:
-    crc = zlib.crc32(text.encode())
+def _checksum(tensors: Mapping[str, Tensor], record: Mapping[str, object]) -> str:
+    crc = zlib.crc32(to_json(record))
     for name in sorted(tensors):
         crc = zlib.crc32(name.encode(), crc)
         crc = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, crc)

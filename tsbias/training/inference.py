@@ -111,8 +111,8 @@ def _saving(
     forecasts: Iterable[Forecasts], model: Rival, folder: Path, shape: tuple[int, ...]
 ) -> Iterator[Forecasts]:
     """Write pred.npy and true.npy batch by batch. A true value that was filled in is NaN."""
-    with files.writing(folder), ExitStack() as stack:
-        folder.mkdir(parents=True, exist_ok=True)
+    files.make_folder(folder)
+    with ExitStack() as stack:
         pair = [stack.enter_context(files.replacing(folder / f"{n}.npy")) for n in ("pred", "true")]
         header = {"descr": "<f4", "fortran_order": False, "shape": shape}
         for file in pair:
