@@ -1,0 +1,185 @@
+"""The app: its four pages, the runs that are open, and what happens to them on quitting."""
+
+import asyncio
+import subprocess
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from textual import work
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from tsbias.config import Config
+from tsbias.errors import InputError, RunError
+from tsbias.runs import DEFAULT_ROOT, fresh_folder
+from tsbias.tui import jobs
+from tsbias.tui.catalogue import Entry
+from tsbias.tui.screens.compare import ComparePage
+from tsbias.tui.screens.dialogues import Question
+from tsbias.tui.screens.launch import LaunchPage
+from tsbias.tui.screens.page import Page
+from tsbias.tui.screens.runs import RunsPage
+from tsbias.tui.screens.watch import WatchPage
+from tsbias.tui.themes import DARK, LIGHT, MARKERS
+
+REPORTS = Path("reports")
+
+
+class Laboratory(App[None]):
+    TITLE = "tsbias"
+    CSS_PATH = "app.tcss"
+    MODES: ClassVar = {page.PAGE: page for page in (LaunchPage, WatchPage, RunsPage, ComparePage)}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "page('new')", "New run", show=False),
+        Binding("w", "page('watch')", "Watch the open run", show=False),
+        Binding("r", "page('runs')", "List the runs", show=False),
+        Binding("c", "page('compare')", "Compare runs", show=False),
+        Binding("t", "switch_theme", "Light or dark theme", show=False),
+        Binding("ctrl+p", "command_palette", "Search the commands", show=False, priority=True),
+        Binding("question_mark,f1", "help", "Help"),
+        Binding("q", "quit", "Quit"),
+        Binding("ctrl+q", "quit", "Quit", show=False, priority=True, system=True),
+        Binding("ctrl+c", "quit", "Quit", show=False, system=True),
+    ]
+
+    def __init__(
+        self, opened: Sequence[Path] = (), *, root: Path = DEFAULT_ROOT, page: str = "",
+        demo: bool = False,
+    ) -> None:  # fmt: skip
+        """Start on the first of `opened`. With `demo`, that run is paced, and not asked about."""
+        super().__init__()
+        self.root = root.resolve()
+        self.opened = list(dict.fromkeys(folder.resolve() for folder in opened))
+        self.watched = self.opened[0] if opened else None
+        self.demo = self.watched if demo else None
+        self.marked: list[Path] = []
+        self.stopped_training = False
+        self._first_page = page or ("watch" if opened else "new")
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = DARK.name
+        self.animation_level = "none"
+
+    def on_mount(self) -> None:
+        self.switch_mode(self._first_page)
+
+    def watch_run(self, folder: Path) -> None:
+        if folder not in self.opened:
+            self.opened.append(folder)
+        self.watched = folder
+
+    def toggle_mark(self, folder: Path) -> None:
+        if folder in self.marked:
+            self.marked.remove(folder)
+        elif len(self.marked) < len(MARKERS):
+            self.marked.append(folder)
+        else:
+            self.notify(f"At most {len(MARKERS)} runs can be told apart.", severity="warning")
+
+    def launch(self, configs: Sequence[Config], *, queue: bool = False) -> list[Path]:
+        """Start runs one after another; with `queue`, also after those that are busy now."""
+        others = {*jobs.find_jobs(self.root), *self.opened} if queue else ()
+        busy, folders = [folder for folder in others if jobs.is_busy(folder)], list[Path]()
+        try:
+            for config in configs:
+                folder = fresh_folder(config, self.root)
+                jobs.start(config, folder, after=[*busy, *folders])
+                folders.append(folder)
+        except (InputError, RunError) as error:
+            self.notify(str(error), title="Cannot start", severity="error", markup=False)
+        self.opened += folders
+        if folders and not (busy and self.watched in busy):
+            self.watched = folders[0]
+        return folders
+
+    @work(group="steering")
+    async def attempt(
+        self, deed: Callable[..., object], *arguments: object, then: Callable[[], None]
+    ) -> None:
+        """Do something to a run folder, off the thread that answers keys."""
+        try:
+            await asyncio.to_thread(deed, *arguments)
+        except (InputError, RunError) as error:
+            self.notify(str(error), severity="error", markup=False)
+        then()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action not in ("page", "help", "export") or isinstance(self.screen, Page)
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        """Every key that works on this screen, by its meaning."""
+        named = {}
+        for node, binding, enabled, _ in screen.active_bindings.values():
+            meaning = binding.tooltip or binding.description
+            if enabled and meaning and (node in (self, screen) or node.HELP):
+                key = f"Key: {self.get_key_display(binding)}"
+                act = partial(self.run_action, binding.action, node)
+                named.setdefault(meaning, SystemCommand(meaning, key, act))
+        yield from named.values()
+        yield SystemCommand("Choose a theme", "From all of Textual's", self.action_change_theme)
+        yield SystemCommand("Save a screenshot", "As SVG", self.action_screenshot)
+
+    def action_page(self, name: str) -> None:
+        self.switch_mode(name)
+
+    def action_switch_theme(self) -> None:
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    def action_help(self) -> None:
+        if isinstance(self.screen, Page):
+            self.push_screen(self.screen.help_sheet())
+
+    def action_export(self) -> None:
+        if isinstance(self.screen, Page) and (folders := self.screen.folders()):
+            more = f"-and-{len(folders) - 1}-more" if len(folders) > 1 else ""
+            self.notify("Drawing the report.")
+            self._export(list(folders), REPORTS / f"{folders[0].name}{more}")
+
+    @work(group="export")
+    async def _export(self, folders: list[Path], out: Path) -> None:
+        # In a process of its own, matplotlib neither slows the keys nor stays in memory.
+        command = [*jobs.TSBIAS, "report", *map(str, folders), f"--out={out}"]
+        done = await asyncio.to_thread(
+            subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        self.notify(
+            jobs.error_in(done.stderr),
+            title="No report" if done.returncode else "Report",
+            severity="error" if done.returncode else "information",
+            timeout=12,
+            markup=False,
+        )
+
+    async def action_quit(self) -> None:
+        if isinstance(self.screen, Question):
+            return
+        entries = [Entry.read(folder, "") for folder in self.opened if folder != self.demo]
+        live = [entry for entry in entries if jobs.can_stop(entry.standing, entry.config)]
+        if not live:
+            return self.exit()
+        queued = sum(entry.standing.state == "queued" for entry in live)
+        going = len(live) - queued
+        text = f"{going} {'run is' if going == 1 else 'runs are'} under way"
+        text += f", and {queued} queued. The queue also goes on without the app." if queued else "."
+        answers = [
+            ("l", "Leave training running; tsbias watch attaches again"),
+            ("s", "Save and stop" + ", and empty the queue" * bool(queued)),
+        ]
+        self.push_screen(Question("Quit", text, answers), partial(self._leave, live))
+        return None
+
+    def _leave(self, live: list[Entry], answer: str | None) -> None:
+        if answer == "l":
+            self.exit()
+        elif answer == "s":
+            self.stopped_training = True
+            self.attempt(_stop_all, [entry.folder for entry in live], then=self.exit)
+
+
+def _stop_all(folders: list[Path]) -> None:
+    # The last in the queue first, or it would start as the one before it stopped.
+    for folder in reversed(folders):
+        jobs.stop(folder)

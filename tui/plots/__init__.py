@@ -1,0 +1,1 @@
+"""Curves and heat maps: the only place that knows the plotting library."""

@@ -1,0 +1,90 @@
+"""What the four main screens share: the bar of tabs, the footer, and their help."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, cast
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.color import Color
+from textual.containers import HorizontalGroup
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Footer, Static
+
+from tsbias.tui.screens.dialogues import Sheet
+from tsbias.tui.widgets.line import Line
+
+if TYPE_CHECKING:
+    from tsbias.tui.app import Laboratory
+
+PAGES = ("new", "watch", "runs", "compare")
+
+
+class Tab(Static):
+    ALLOW_SELECT = False
+
+    def __init__(self, page: str, current: bool) -> None:
+        label = Content.assemble((page[0].upper(), "underline"), page[1:])
+        super().__init__(label, classes="current" if current else "")
+        self._page = page
+
+    def on_click(self) -> None:
+        self.app.switch_mode(self._page)
+
+
+class Page(Screen[None]):
+    PAGE: ClassVar[str]
+    HELP: ClassVar[str]  # type: ignore[misc]
+    HORIZONTAL_BREAKPOINTS = [(0, "-tiny"), (60, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-low"), (16, "-short"), (36, "-tall")]  # noqa: RUF012
+
+    @property
+    def lab(self) -> "Laboratory":
+        return cast("Laboratory", self.app)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with HorizontalGroup(id="tabs"):
+            yield Static("tsbias", id="brand")
+            yield from (Tab(page, page == self.PAGE) for page in PAGES)
+            yield Line(id="subject")
+        yield from self.body()
+        yield Footer(compact=True, show_command_palette=False)
+
+    def put(self, selector: str, text: Content | str) -> None:
+        self.query_one(selector, Line).say(text)
+
+    def colour(self, name: str) -> str:
+        """One of the theme's colours, for Rich."""
+        return Color.parse(self.app.theme_variables[name]).rich_color.name
+
+    def folders(self) -> list[Path]:
+        """The runs that this page is about."""
+        return []
+
+    def help_sheet(self) -> Sheet:
+        parts: list[Text | Table] = [Text(self.HELP)]
+        if (focused := self.focused) and focused.HELP:
+            parts.append(Text(focused.HELP))
+        own = [*vars(type(self)).get("BINDINGS", ()), *self.widget_keys()]
+        parts += [self._keys(self.PAGE.title(), own), self._keys("Anywhere", self.app.BINDINGS)]
+        return Sheet("Help", *parts)
+
+    def widget_keys(self) -> Iterable[BindingType]:
+        """Keys of the page's widgets that belong in its help."""
+        return ()
+
+    def _keys(self, heading: str, bindings: Iterable[BindingType]) -> Table:
+        table = Table(heading, "", box=None, padding=(0, 1, 0, 0), header_style="bold")
+        table.columns[0].min_width = 12
+        for binding in bindings:
+            if isinstance(binding, Binding) and not binding.system:
+                first = next(iter(Binding.make_bindings([binding])))
+                key = Text(self.app.get_key_display(first), style=self.colour("primary"))
+                table.add_row(key, Text(binding.tooltip or binding.description))
+        return table

@@ -1,0 +1,246 @@
+"""One run, live or finished: its panes, its timeline, and the keys that steer it."""
+
+import bisect
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.timer import Timer
+
+from tsbias.runs import steer
+from tsbias.tui import jobs
+from tsbias.tui.feed import Feed
+from tsbias.tui.narration import narrate, waiting
+from tsbias.tui.panes.board import Board
+from tsbias.tui.panes.scene import Scene
+from tsbias.tui.plots.frame import Frame
+from tsbias.tui.pulse import Pulse
+from tsbias.tui.screens.about import about_run
+from tsbias.tui.screens.page import Page
+from tsbias.tui.widgets.line import Line
+from tsbias.tui.widgets.status import StatusLine
+
+_REPLAY_SECONDS = 20
+_DEMO_FRAME_SECONDS = 0.5
+_NO_RUN = "No run is open. Press n to start one, or r to choose from those there are."
+
+
+class WatchPage(Page):
+    PAGE = "watch"
+    HELP = "Follow a run as it learns, go back through its training, and steer it."
+    AUTO_FOCUS = None
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "steer('pause')", "Pause", tooltip="Pause training, or continue it"),
+        Binding("space", "steer('continue')", "Continue", system=True),
+        Binding("s", "stop", "Stop", tooltip="Save and stop, or leave the queue"),
+        Binding("u", "resume", "Resume", tooltip="Resume a run that stopped or crashed"),
+        Binding("left", "scrub(-1)", "Scrub", key_display="←→", tooltip="Back or on by one probe"),
+        Binding("right", "scrub(1)", "On by one probe", show=False, system=True),
+        Binding("home", "scrub(-1e9)", "Back to before training", show=False),
+        Binding("end", "scrub(1e9)", "On to the present", show=False),
+        Binding("p", "replay", "Replay", tooltip="Replay the training, or halt the replay"),
+        Binding("v", "page", "More", tooltip="Show the panes that do not fit"),
+        Binding("tab", "pane(1)", "Next pane", show=False),
+        Binding("shift+tab", "pane(-1)", "Previous pane", show=False),
+        Binding("z,enter", "maximise", "Maximise", tooltip="Maximise the pane, or restore it"),
+        Binding("escape", "restore", "Restore the panes", show=False, system=True),
+        Binding("l", "log", "Log or linear energy and loss", show=False),
+        Binding("full_stop", "channel(1)", "Next channel", show=False),
+        Binding("comma", "channel(-1)", "Previous channel", show=False),
+        Binding("right_square_bracket", "window(1)", "Next window", show=False),
+        Binding("left_square_bracket", "window(-1)", "Previous window", show=False),
+        Binding("j", "run(1)", "Next open run", show=False),
+        Binding("k", "run(-1)", "Previous open run", show=False),
+        Binding("i", "about", "Info", tooltip="Settings, notices and Fourier modes"),
+        Binding("e", "app.export", "Export the report", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.feed: Feed | None = None
+        self.board, self.status = Board(), StatusLine()
+        self.until = math.inf
+        self.channel: int | None = None
+        self.window = 0
+        self.log_scale = True
+        self._pulse = Pulse(self, self._beat)
+        self._replay: Timer | None = None
+        self._offered: object = None
+
+    def body(self) -> ComposeResult:
+        yield Line(id="narration")
+        yield Line(id="notice")
+        yield self.board
+        yield self.status
+
+    def widget_keys(self) -> Iterable[BindingType]:
+        return Frame.BINDINGS
+
+    def folders(self) -> list[Path]:
+        return [self.feed.folder] if self.feed else []
+
+    def on_screen_resume(self) -> None:
+        self._pulse.now()
+
+    def _beat(self) -> float:
+        if (folder := self.lab.watched) is None:
+            self.put("#narration", _NO_RUN)
+            return 60
+        if self.feed is None or self.feed.folder != folder:
+            self.feed, self.channel = Feed(folder), None
+            self._go_to(math.inf)
+            if folder == self.lab.demo:
+                # On a fast machine the demo's run is over too soon to follow, so it is paced.
+                self.until = 0
+                self._replay = self.set_interval(_DEMO_FRAME_SECONDS, self._play)
+        if self.feed.poll() and not self.feed.behind:
+            self._present()
+        return 0 if self.feed.behind else 0.25 if self.feed.standing.live else 1
+
+    def _present(self) -> None:
+        if not (feed := self.feed):
+            return
+        moment = feed.moment(self.until)
+        if not moment or (self.channel or 0) >= len(moment.channels):
+            self.channel = None
+        opened = self.lab.opened
+        place = f"  {opened.index(feed.folder) + 1}/{len(opened)}" if len(opened) > 1 else ""
+        self.put("#subject", Content.assemble(feed.name, (place, "$text-muted")))
+        busy = feed.standing.state in ("building", "queued")
+        self.put("#narration", narrate(moment) if moment and not busy else waiting(feed))
+        self.put("#notice", _notice(feed))
+        self.board.present(
+            Scene(feed, moment, self.until, self.channel, self.window, self.log_scale)
+        )
+        self.status.present(feed, self.until, self._replay is not None)
+        self._offer_keys()
+
+    def _offer_keys(self) -> None:
+        offered = self.feed and (self.feed.standing.state, len(self.feed.steps) > 1)
+        if (offered, self.board.paged) != self._offered:
+            self._offered = offered, self.board.paged
+            self.refresh_bindings()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._offer_keys)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if not (feed := self.feed):
+            return False
+        state, ours = feed.standing.state, feed.config is not None
+        match action:
+            case "steer":
+                return ours and state == ("training" if parameters == ("pause",) else "paused")
+            case "stop":
+                return jobs.can_stop(feed.standing, feed.config)
+            case "resume":
+                return jobs.can_resume(feed.standing, feed.config)
+            case "scrub" | "replay":
+                return len(feed.steps) > 1
+            case "page":
+                return self.board.paged
+        return True
+
+    def action_steer(self, request: str) -> None:
+        self.lab.attempt(steer, *self.folders(), request, then=self._pulse.now)
+
+    def action_stop(self) -> None:
+        self.lab.attempt(jobs.stop, *self.folders(), then=self._pulse.now)
+
+    def action_resume(self) -> None:
+        self.lab.attempt(jobs.resume, *self.folders(), then=self._pulse.now)
+
+    def _step_after(self, by: float) -> float:
+        """The step `by` probes from the one shown; the last probe stands for the present."""
+        steps = self.feed.steps if self.feed else []
+        index = max(bisect.bisect_right(steps, self.until) - 1 + by, 0)
+        return steps[int(index)] if index < len(steps) - 1 else math.inf
+
+    def _go_to(self, step: float) -> None:
+        if self._replay:
+            self._replay.stop()
+        self._replay, self.until = None, step
+        self._present()
+
+    def action_scrub(self, by: float) -> None:
+        self._go_to(self._step_after(by))
+
+    def on_status_line_scrubbed(self, event: StatusLine.Scrubbed) -> None:
+        self.until = event.step
+        self._go_to(self._step_after(0))
+
+    def action_replay(self) -> None:
+        if self._replay or not self.feed:
+            return self._go_to(self.until)
+        self.until = self._step_after(-math.inf) if self.until == math.inf else self.until
+        frame = min(max(_REPLAY_SECONDS / len(self.feed.steps), 0.15), 0.5)
+        self._replay = self.set_interval(frame, self._play)
+        return self._present()
+
+    def _play(self) -> None:
+        if not self.feed or not self.is_current:
+            return
+        demo = self.feed.folder == self.lab.demo
+        if demo:
+            self.feed.poll()
+        later = [step for step in self.feed.steps if step > self.until]
+        if later:
+            self.until = later[0]
+        elif not (demo and self.feed.standing.live):
+            return self._go_to(math.inf)
+        return self._present()
+
+    def action_pane(self, by: int) -> None:
+        self.board.next_pane(by)
+
+    def action_page(self) -> None:
+        self.board.next_page()
+
+    def action_maximise(self) -> None:
+        self.board.maximise(not self.board.maximised)
+        self._offer_keys()
+
+    def action_restore(self) -> None:
+        if self.board.maximised:
+            self.action_maximise()
+
+    def action_log(self) -> None:
+        self.log_scale = not self.log_scale
+        self._present()
+
+    def action_channel(self, by: int) -> None:
+        if self.feed and (moment := self.feed.moment(self.until)) and len(moment.channels) > 1:
+            choices = [None, *range(len(moment.channels))]
+            self.channel = choices[(choices.index(self.channel) + by) % len(choices)]
+            self._present()
+
+    def action_window(self, by: int) -> None:
+        self.window += by
+        self._present()
+
+    def action_run(self, by: int) -> None:
+        opened = self.lab.opened
+        self.lab.watched = opened[(opened.index(*self.folders()) + by) % len(opened)]
+        self._pulse.now()
+
+    def action_about(self) -> None:
+        if self.feed:
+            self.app.push_screen(about_run(self.feed))
+
+
+def _notice(feed: Feed) -> Content:
+    """What went wrong, or else what the trainer wants the user to know."""
+    standing = feed.standing
+    if standing.state in jobs.BROKEN:
+        return Content.styled(f"✗ {standing.message}", "$text-error")
+    notices = list(dict.fromkeys(notice.message for notice in feed.reader.notices))
+    if standing.state == "stopped" and standing.message:
+        return Content.styled(f"■ Stopped: {standing.message}", "$text-muted")
+    if not notices:
+        return Content()
+    count = f"{len(notices)} notices (i shows all): " if len(notices) > 1 else ""
+    return Content.styled(f"! {count}{notices[-1]}", "$text-warning")

@@ -1,0 +1,214 @@
+"""The settings form. Its fields, help and errors all come from the one config."""
+
+from dataclasses import dataclass
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import Collapsible, Input, Label, Select
+
+from tsbias.config import (
+    MODELS,
+    Config,
+    DataConfig,
+    ModelConfig,
+    Setting,
+    TrainingConfig,
+    flag,
+    settings_of,
+)
+from tsbias.config.data import BENCHMARKS, GENERATORS
+from tsbias.tui.draft import BATCHES, Draft
+from tsbias.tui.screens.picker import FilePicker
+from tsbias.tui.widgets.line import Line
+
+_MAIN = ("model", "variant", "loss", "regularizer", "preset")
+_ADVANCED = {"Data": DataConfig, "Model": ModelConfig, "Training": TrainingConfig}
+_OTHER = "\0other"  # the choice that asks for a value which is not on the list
+_OWN_MODEL = "your own…"
+
+
+class Field(VerticalGroup):
+    """A name, a control, and the error beneath them."""
+
+    @dataclass
+    class Edited(Message):
+        name: str
+        text: str
+
+    def __init__(self, key: str, about: str) -> None:
+        super().__init__(id=f"field-{key}")
+        self.key, self.about = key, about
+        self._error = Line(classes="error")
+
+    def controls(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with HorizontalGroup():
+            yield Label(self.key.replace("_", " "))
+            yield VerticalGroup(*self.controls())
+        yield self._error
+
+    def follow(self, draft: Draft) -> None:
+        self._error.say(draft.errors.get(self.key, ""))
+
+    def edited(self, text: str) -> None:
+        self.post_message(self.Edited(self.key, text))
+
+
+class SettingField(Field):
+    """Left alone, it shows the default that the other settings imply."""
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting.name, f"{flag(setting.name)}  {setting.help}")
+        self.setting = setting
+        self._choices = ("true", "false") if setting.kind is bool else setting.choices
+        self._control: Select[str] | Input = (
+            Select(((choice, choice) for choice in self._choices), compact=True)
+            if self._choices
+            else Input(compact=True)
+        )
+
+    def controls(self) -> ComposeResult:
+        yield self._control
+
+    def follow(self, draft: Draft) -> None:
+        super().follow(draft)
+        self.display = not draft.config.unmet(self.key)
+        value = getattr(draft.config, self.key)
+        default = "auto" if value in (None, ()) else self.setting.format(value)
+        if isinstance(self._control, Input):
+            self._control.placeholder = default
+        elif self._control.is_blank():
+            self._control.prompt = default
+
+    @on(Input.Changed)
+    @on(Select.Changed)
+    def _changed(self, event: Input.Changed | Select.Changed) -> None:
+        self.edited(event.value if isinstance(event.value, str) else "")
+
+
+class ModelField(Field):
+    def __init__(self) -> None:
+        super().__init__("model", f"--model  {settings_of(Config)['model'].help}")
+
+    def controls(self) -> ComposeResult:
+        options = [*((name, name) for name in MODELS), (_OWN_MODEL, _OTHER)]
+        yield Select(options, value=Config.model, allow_blank=False, compact=True)
+        factory = Input(placeholder="module:factory", compact=True)
+        factory.display = False
+        yield factory
+
+    @on(Input.Changed)
+    @on(Select.Changed)
+    def _changed(self) -> None:
+        choice, factory = str(self.query_one(Select).value), self.query_one(Input)
+        factory.display = choice == _OTHER
+        self.edited((factory.value or _OWN_MODEL) if factory.display else choice)
+
+
+class DataField(Field):
+    def __init__(self) -> None:
+        super().__init__("data", "Two tones, a benchmark, or a file of your own.")
+        self._chosen = Config.data
+        self._files: list[str] = []
+        self._select = Select(self._options(), value=self._chosen, allow_blank=False, compact=True)
+
+    def controls(self) -> ComposeResult:
+        yield self._select
+
+    def _options(self) -> list[tuple[Content, str]]:
+        named = GENERATORS | {name: benchmark.about for name, benchmark in BENCHMARKS.items()}
+        return [
+            (Content("open a file…"), _OTHER),
+            *((Content(path.rpartition("/")[2]), path) for path in self._files),
+            *((Content.assemble(f"{n:9}", (about, "dim")), n) for n, about in named.items()),
+        ]
+
+    def browse(self) -> None:
+        self.app.push_screen(FilePicker(), self._picked)
+
+    def _picked(self, path: str | None) -> None:
+        if path and path not in self._files:
+            self._files.append(path)
+            with self._select.prevent(Select.Changed):
+                self._select.set_options(self._options())
+        self._select.value = path or self._chosen
+
+    def on_select_changed(self, event: Select.Changed) -> None:
+        if event.value == _OTHER:
+            self.browse()
+        else:
+            self._chosen = str(event.value)
+            self.edited(self._chosen)
+
+
+class BatchField(Field):
+    def __init__(self) -> None:
+        super().__init__("runs", "Launch one run, or a set that trains one after another.")
+
+    def controls(self) -> ComposeResult:
+        yield Select(((name, name) for name in BATCHES), allow_blank=False, compact=True)
+
+    def on_select_changed(self, event: Select.Changed) -> None:
+        self.edited(str(event.value))
+
+
+class SettingsForm(VerticalScroll, can_focus=False):
+    @dataclass
+    class Changed(Message):
+        drafts: list[Draft]  # one for each run to launch
+
+    @dataclass
+    class Explain(Message):
+        about: str
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._typed = {"data": Config.data}
+        self._batch = next(iter(BATCHES))
+        self._advanced = VerticalGroup()
+
+    def compose(self) -> ComposeResult:
+        yield DataField()
+        yield ModelField()
+        yield from (SettingField(settings_of(Config)[name]) for name in _MAIN[1:])
+        yield BatchField()
+        yield Collapsible(self._advanced, title="advanced")
+
+    async def on_collapsible_expanded(self) -> None:
+        # Built on first use: there are some fifty, and the app must open at once.
+        if self._advanced.children:
+            return
+        parts: list[Label | Field] = []
+        for heading, group in _ADVANCED.items():
+            parts.append(Label(heading, classes="heading"))
+            settings = settings_of(group).values()
+            parts += [SettingField(s) for s in settings if s.name not in ("data", *_MAIN)]
+        await self._advanced.mount_all(parts)
+        self._check()
+
+    def on_field_edited(self, event: Field.Edited) -> None:
+        if event.name == "runs":
+            self._batch = event.text
+        else:
+            self._typed.pop(event.name, None)
+            self._typed[event.name] = event.text
+        self._check()
+
+    @property
+    def drafts(self) -> list[Draft]:
+        return [Draft.check(self._typed | changes) for changes in BATCHES[self._batch]]
+
+    def _check(self) -> None:
+        draft = Draft.check(self._typed)
+        for field in self.query(Field):
+            field.follow(draft)
+        self.post_message(self.Changed(self.drafts))
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        field = next((w for w in event.widget.ancestors if isinstance(w, Field)), None)
+        self.post_message(self.Explain(field.about if field else "Every other setting."))
