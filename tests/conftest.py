@@ -11,3 +11,12 @@ def data_dir():
     if not folder or not (Path(folder) / "ETTh1.csv").exists():
         pytest.skip("TSBIAS_DATA does not hold the benchmark files")
     return Path(folder).resolve()
+
+
+@pytest.fixture(params=["native", "torch"])
+def backend(request):
+    """Runs a test on the kernels, and again on the fallbacks."""
+    from tsbias.ops import use_backend
+
+    with use_backend(request.param):
+        yield request.param
