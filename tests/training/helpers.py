@@ -1,9 +1,12 @@
 """Small tables, small models, and ways to compare runs."""
 
+import itertools
 import json
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 from click.testing import CliRunner
 from safetensors.torch import load_file
@@ -11,7 +14,7 @@ from safetensors.torch import load_file
 import tsbias
 from tsbias.cli import main
 from tsbias.config import flag
-from tsbias.runs import RunReader
+from tsbias.runs import RunReader, read_scores
 
 SHORT = {"seq_len": 24, "pred_len": 12, "batch_size": 16, "epochs": 2, "device": "cpu"}
 NARROW = {"d_model": 8, "d_ff": 8, "n_heads": 2, "e_layers": 1}
@@ -79,8 +82,23 @@ def results(folder):
         "best": weights(folder, "best"),
         "last": weights(folder),
         "calibration": (folder / "calibration.json").read_text(),
-        "test": run.status.test,
+        "test": read_scores(folder),
         "epochs": [vars(epoch) | {"seconds": 0} for epoch in run.epochs],
         "probes": [(item, run.probe(item.step).sums.raw.tobytes()) for item in run.probes],
         "notices": run.notices,
     }
+
+
+@contextmanager
+def ending(owner, name, call, error):
+    """Raise `error` in place of one call of a function."""
+    function, calls = getattr(owner, name), itertools.count(1)
+
+    def counted(*arguments, **keywords):
+        if next(calls) == call:
+            raise error
+        return function(*arguments, **keywords)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(owner, name, counted)
+        yield

@@ -33,7 +33,7 @@ def test_what_a_model_draws_and_does_not_save_is_drawn_again_on_loading(tmp_path
             return super().forward(x[:, self.order]) + torch.rand(())
 
     run = fit(table(), tmp_path, Shuffled)
-    assert tsbias.load(tmp_path, model=Shuffled).evaluate(table()).scores == run.status.test
+    assert tsbias.load(tmp_path, model=Shuffled).evaluate(table()).scores == run.scores
 
 
 class Wrong(Linear):

@@ -59,7 +59,7 @@ def test_a_level_far_outside_the_training_range_is_followed(trained):
 def test_a_constant_column_stays_finite(tmp_path):
     frame = table().assign(a=np.where(np.arange(200) < 170, 5.0, 6.0))
     run = fit(frame, tmp_path)
-    assert np.isfinite(run.predict()).all(axis=None) and np.isfinite(run.status.test["model"].mse)
+    assert np.isfinite(run.predict()).all(axis=None) and np.isfinite(run.scores["model"].mse)
 
 
 def test_the_last_window_alone_with_columns_reordered_gives_the_same_forecast(trained, tmp_path):
@@ -93,7 +93,7 @@ def test_a_window_gets_one_forecast_and_one_score_however_it_is_batched(tmp_path
     for size in (1, 7, 32, 10_000):
         scores = run.evaluate(batch_size=size, save=tmp_path / str(size)).scores["model"]
         assert scores.windows == 29
-        assert scores.mse == pytest.approx(run.status.test["model"].mse, rel=1e-5)
+        assert scores.mse == pytest.approx(run.scores["model"].mse, rel=1e-5)
         pair = [np.load(tmp_path / name / "pred.npy") for name in ("1", str(size))]
         np.testing.assert_allclose(*pair, atol=1e-5)
     # The last test window's input ends a horizon before the data does.
@@ -111,7 +111,7 @@ def test_scores_in_the_users_units_match_the_saved_forecasts(trained, tmp_path):
 
 
 def test_the_seasonal_repeat_and_the_ridge_find_a_plain_cycle(trained):
-    test = trained.status.test
+    test = trained.scores
     assert test["ridge"].mse < test["seasonal repeat"].mse < 0.06 < test["repeat"].mse
 
 
@@ -127,7 +127,7 @@ def test_calibration_mends_a_damped_forecast(tmp_path):
     frame = table(600)
     run = fit(frame, tmp_path, Damped, lr=0, epochs=1)
     scores = run.evaluate(calibrate=True).scores
-    assert scores["model"].mse == pytest.approx(run.status.test["calibrated"].mse)
+    assert scores["model"].mse == pytest.approx(run.scores["calibrated"].mse)
     assert scores["model"].mse < scores["uncalibrated"].mse / 3
     assert run.predict(calibrate=True)["a"].std() > 1.7 * run.predict()["a"].std()
 

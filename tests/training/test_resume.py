@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 import tsbias
-from tests.training.helpers import LINEAR, cli, cli_json, fit, flags, results, table
+from tests.training.helpers import LINEAR, cli, cli_json, ending, fit, flags, results, table
 from tsbias.runs import RunWriter, read_status, steer
 from tsbias.training import loop
 from tsbias.training.learner import Learner
@@ -22,21 +22,6 @@ from tsbias.training.steering import Stopped
 
 class Killed(BaseException):
     pass
-
-
-@contextmanager
-def ending(owner, name, call, error):
-    """Raise `error` in place of one call of a function."""
-    function, calls = getattr(owner, name), itertools.count(1)
-
-    def counted(*arguments, **keywords):
-        if next(calls) == call:
-            raise error
-        return function(*arguments, **keywords)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(owner, name, counted)
-        yield
 
 
 @pytest.fixture

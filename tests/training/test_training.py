@@ -29,7 +29,7 @@ TRANSFORMERS = ["informer", "autoformer", "fedformer"]
     ],
 )
 def test_repeat_gives_the_published_scores(data_dir, tmp_path, data, horizon, scores):
-    test = fit(data, tmp_path, "repeat", seq_len=96, pred_len=horizon).status.test
+    test = fit(data, tmp_path, "repeat", seq_len=96, pred_len=horizon).scores
     assert (test["model"].mse, test["model"].mae, test["model"].windows) == pytest.approx(
         scores, abs=5e-5
     )
@@ -38,7 +38,7 @@ def test_repeat_gives_the_published_scores(data_dir, tmp_path, data, horizon, sc
 
 def test_a_model_learns_and_its_probes_show_it(tmp_path):
     run = fit("epf", tmp_path, LINEAR, points=600, lr=0.02, epochs=4, probes_per_epoch=2)
-    assert run.status.test["model"].mse < 0.05 < run.status.test["repeat"].mse
+    assert run.scores["model"].mse < 0.05 < run.scores["repeat"].mse
     reader = RunReader.whole(tmp_path)
     assert [probe.step for probe in reader.probes] == list(range(0, 97, 12))
     assert reader.probes[0].mse > 10 * reader.probes[-1].mse
@@ -86,7 +86,7 @@ def test_filled_values_are_never_scored(tmp_path):
     run.evaluate(save=tmp_path)
     pred, true = (np.load(tmp_path / f"{name}.npy") for name in ("pred", "true"))
     assert np.isnan(true).sum() == 4 * 12
-    assert run.status.test["model"].mse == pytest.approx(np.nanmean((pred - true) ** 2))
+    assert run.scores["model"].mse == pytest.approx(np.nanmean((pred - true) ** 2))
 
 
 def test_the_best_epoch_is_kept_and_patience_ends_the_run(tmp_path, monkeypatch):
@@ -102,7 +102,7 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_run(tmp_path, monkeypatch)
     assert (run.status.best.epoch, run.status.step) == (2, 24)
     assert "stopped early" in run.status.message
     short = fit(table(), tmp_path / "short", LINEAR, epochs=2, schedule="constant")
-    assert run.status.test == short.status.test
+    assert run.scores == short.scores
 
 
 def test_a_loss_that_turns_nan_stops_the_run_and_spares_the_checkpoints(tmp_path, monkeypatch):
@@ -141,7 +141,7 @@ def test_half_precision_trains_at_an_odd_length(tmp_path, model, precision):
 )
 def test_awkward_shapes_train(tmp_path, model, settings):
     run = fit(table(), tmp_path, model, max_steps=2, **settings)
-    assert run.status.step == 2 and math.isfinite(run.status.test["model"].mse)
+    assert run.status.step == 2 and math.isfinite(run.scores["model"].mse)
 
 
 EFFECTS = {
@@ -236,7 +236,7 @@ def test_a_step_reads_nothing_back_from_the_device(tmp_path, monkeypatch):
 def test_a_run_on_a_gpu_scores_the_same_on_the_cpu(tmp_path, model, precision):
     run = fit(table(), tmp_path, model, device="cuda", precision=precision, regularizer="wavebound")
     on_cpu = tsbias.load(tmp_path, device="cpu").evaluate(table()).scores["model"]
-    assert on_cpu.mse == pytest.approx(run.status.test["model"].mse, rel=1e-2)
+    assert on_cpu.mse == pytest.approx(run.scores["model"].mse, rel=1e-2)
 
 
 def test_scoring_memory_does_not_grow_with_the_windows(tmp_path):

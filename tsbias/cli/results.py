@@ -28,7 +28,7 @@ _COLUMNS_SHOWN = 8
 
 def attend(launcher: Callable[..., "Outcome"], as_json: bool) -> None:
     """Follow a run to its end, print how it went, and exit accordingly."""
-    from tsbias.runs import summarize
+    from tsbias.runs import read_scores, summarize
     from tsbias.training.allocator import keep_freed_memory
     from tsbias.training.display import Display
 
@@ -36,9 +36,9 @@ def attend(launcher: Callable[..., "Outcome"], as_json: bool) -> None:
     with Display() as display:
         outcome = launcher(listener=display.show)
     summary = summarize(outcome.folder)
-    status = summary.status
+    status, scores = summary.status, read_scores(outcome.folder)
     if as_json:
-        print_json(run_record(summary, status.test))
+        print_json(run_record(summary, scores))
     if outcome.error is not None:
         raise outcome.error
     folder = shlex.quote(str(outcome.folder))
@@ -49,7 +49,7 @@ def attend(launcher: Callable[..., "Outcome"], as_json: bool) -> None:
     if not as_json:
         if status.message:
             click.echo(f"Training {status.message}.", err=True)
-        print_scores(summary, status.test)
+        print_scores(summary, scores)
         click.echo(f"For the diagnosis: tsbias report {folder}", err=True)
 
 

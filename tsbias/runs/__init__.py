@@ -4,7 +4,7 @@ from tsbias.runs.control import requested, steer
 from tsbias.runs.folder import DEFAULT_ROOT, find_runs, fresh_folder
 from tsbias.runs.locks import is_held
 from tsbias.runs.logger import SpectrumLogger
-from tsbias.runs.reader import RunReader, Summary, read_info, read_status, summarize
+from tsbias.runs.reader import RunReader, Summary, read_info, read_scores, read_status, summarize
 from tsbias.runs.records import (
     Epoch,
     Notice,
@@ -42,6 +42,7 @@ __all__ = [
     "fresh_folder",
     "is_held",
     "read_info",
+    "read_scores",
     "read_status",
     "refuse_taken",
     "requested",

@@ -19,11 +19,12 @@ STATUS = "status.json"
 EVENTS = "events.jsonl"
 PROBES = "probes"
 TEST = "test.npz"
+SCORES = "scores.json"
 CALIBRATION = "calibration.json"
 BEST = "best.safetensors"
 LAST = "last.safetensors"
 CONTROL = "control"
-RESULTS = (PROBES, TEST, CALIBRATION, BEST, LAST)
+RESULTS = (PROBES, TEST, SCORES, CALIBRATION, BEST, LAST)
 
 
 def holds_results(folder: Path) -> bool:

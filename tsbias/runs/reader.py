@@ -19,9 +19,11 @@ from tsbias.runs.records import (
     Probed,
     Progress,
     RunInfo,
+    Scores,
     Status,
     decode_event,
     decode_info,
+    decode_scores,
     decode_status,
 )
 from tsbias.runs.spectra import Probe, load_probe, load_test_sums
@@ -67,6 +69,12 @@ def read_status(folder: Path) -> Status:
         message = f"the process ended without a word while {status.state}"
         return dataclasses.replace(status, state="crashed", message=message, done=None)
     return status
+
+
+def read_scores(folder: Path) -> dict[str, Scores]:
+    """The test scores by name, with those of each column; empty until the run finishes."""
+    path = folder / files.SCORES
+    return read_json(path, decode_scores) if path.exists() else {}
 
 
 def read_json(path: Path, decode: Callable[[Mapping[str, Any]], Record]) -> Record:

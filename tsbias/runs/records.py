@@ -128,7 +128,10 @@ _EVENT_NAMES = {kind: name for name, kind in _EVENTS.items()}
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """Errors over every window of a part: scaled, and in each column's own units."""
+    """Errors over every window of a part: scaled, and in each column's own units.
+
+    The status leaves out the columns, so that it stays small; `read_scores` gives them.
+    """
 
     mse: float
     mae: float
@@ -218,5 +221,9 @@ def decode_status(stored: Mapping[str, Any]) -> Status:
         stored,
         progress=_optional(Progress, stored.get("progress")),
         best=_optional(Epoch, stored.get("best")),
-        test={name: from_json(Scores, item) for name, item in stored.get("test", {}).items()},
+        test=decode_scores(stored.get("test", {})),
     )
+
+
+def decode_scores(stored: Mapping[str, Any]) -> dict[str, Scores]:
+    return {name: from_json(Scores, item) for name, item in stored.items()}

@@ -56,7 +56,7 @@ def load_probe(folder: Path, step: int) -> Probe:
 def save_test_sums(folder: Path, sums: Mapping[str, SpectralSums]) -> None:
     arrays = {"names": np.array(list(sums))}
     for name, part in sums.items():
-        arrays |= part.to_arrays(f"{name}.")
+        arrays |= (part if name == "model" else part.compact()).to_arrays(f"{name}.")
     _save(folder / files.TEST, arrays, durable=True)
 
 

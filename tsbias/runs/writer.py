@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -22,12 +22,15 @@ from tsbias.runs.records import (
     Event,
     Progress,
     RunInfo,
+    Scores,
     State,
     StateChange,
     Status,
     encode_event,
     to_json,
 )
+from tsbias.runs.spectra import save_test_sums
+from tsbias.spectrum import SpectralSums
 
 # A progress event covers at least this share of the time so far, so the log grows with the
 # logarithm of a run's length: about 4,000 of them in a week.
@@ -122,6 +125,15 @@ class RunWriter:
         self._logged = dataclasses.replace(self._unlogged[-1], **means)
         self._unlogged = []
         self.log(self._logged)
+
+    def save_test(self, scores: Mapping[str, Scores], sums: Mapping[str, SpectralSums]) -> None:
+        save_test_sums(self.folder, sums)
+        with files.replacing(self.folder / files.SCORES) as file:
+            file.write(to_json(scores))
+        brief = {
+            name: Scores(mse=s.mse, mae=s.mae, windows=s.windows) for name, s in scores.items()
+        }
+        self.update(test=brief)
 
     def mark(self) -> int:
         """The place in the log that a checkpoint saved now belongs to."""

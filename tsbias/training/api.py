@@ -14,7 +14,7 @@ from tsbias.config import Config, resolve
 from tsbias.config.data import FRAME
 from tsbias.data import Scaler, load_like
 from tsbias.errors import InputError
-from tsbias.runs import Scores, Status, read_info, read_status
+from tsbias.runs import Scores, Status, read_info, read_scores, read_status
 from tsbias.runs.spectra import load_test_sums
 from tsbias.spectrum import Diagnosis, SpectralSums
 from tsbias.training import launch
@@ -93,8 +93,13 @@ class Run:
 
     @property
     def status(self) -> Status:
-        """The state, the step and the best epoch; and in `test`, the scores of a finished run."""
+        """The state, the step and the best epoch."""
         return read_status(self.path)
+
+    @property
+    def scores(self) -> dict[str, Scores]:
+        """A finished run's test scores, by name: "model", then those that it is shown beside."""
+        return read_scores(self.path)
 
     @property
     def diagnosis(self) -> Diagnosis:

@@ -11,7 +11,6 @@ from tsbias.config import Config
 from tsbias.errors import InputError
 from tsbias.runs import Notice, Plan, Provenance, RunWriter
 from tsbias.runs import folder as files
-from tsbias.runs.spectra import save_test_sums
 from tsbias.training import hardware
 from tsbias.training.factories import Factory
 from tsbias.training.inference import load_calibration, load_weights
@@ -123,8 +122,10 @@ def _test(session: Session, predictor: Predictor) -> None:
     load_weights(writer.folder, predictor)
     forecasts = forecast(predictor, session.batches(task.splits.test))
     results = score_test(task, forecasts, rivals(task, load_calibration(writer.folder)))
-    save_test_sums(writer.folder, {name: result.sums for name, result in results.items()})
-    writer.update(test={name: result.scores for name, result in results.items()})
+    writer.save_test(
+        {name: result.scores for name, result in results.items()},
+        {name: result.sums for name, result in results.items()},
+    )
 
 
 def _provenance(
