@@ -60,4 +60,10 @@ def test_the_benchmarks_main_periods(data_dir):
 
     assert labels("ETTh1.csv", HOUR)[:2] == ["24 h", "12 h"]
     assert labels("national_illness.csv", 7 * DAY)[0] == "1 y"
+    assert labels("messy/example_wp_log_peyton_manning.csv", DAY)[0] == "1 y"
     assert labels("exchange_rate.csv", DAY) == []
+
+
+def test_side_peaks_of_a_cycle_that_varies_are_not_periods():
+    series = (1 + tone(365, 3000)) * tone(7, 3000) + 0.3 * noise(3000)
+    assert [peak.period for peak in series_spectrum(series, DAY).peaks] == approx([7])

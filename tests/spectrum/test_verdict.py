@@ -55,7 +55,7 @@ def test_a_peak_is_learnt_from_the_probe_after_which_it_stays_so():
         assert history.heat.relative_error[:, 16] == approx([1, 0.64, 0.16, 0.01, 0], abs=0.02)
         assert "6 h at step 20, then 24 h at step 30" in verdict(diagnose(DAILY), None, history)[-1]
         earlier = verdict(diagnose(DAILY), None, history.until(2))[-1]
-        assert earlier == "Peaks learnt: 24 h at step 10. Not learnt by step 10: 6 h."
+        assert "24 h at step 10. Not learnt by step 10: 6 h (relative error 0.64)" in earlier
 
 
 def test_a_diverged_probe_is_not_learnt():

@@ -1,6 +1,6 @@
 """Line charts and heat maps made of characters, for printed output."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ _SHADES = "·░▒▓█"
 class LineChart:
     title: str
     lines: dict[str, tuple[Array, Array]]  # x and y, by name
-    x_label: Callable[[float], str] = "{:,.0f}".format
+    ticks: dict[float, str] | None = None  # by default, five whole numbers
     log_x: bool = False
     log_y: bool = False
     height: int = 8
@@ -48,8 +48,9 @@ class LineChart:
             label = f"{10 ** ends[row] if self.log_y else ends[row]:.3g}" if row in ends else ""
             cells = zip(bits[row], styles[row], strict=True)
             yield _row(label, [(chr(0x2800 + bit) if bit else " ", style) for bit, style in cells])
-        ticks = np.linspace(low[0], high[0], 5)
-        yield _x_axis([self.x_label(x) for x in (10**ticks if self.log_x else ticks)], width)
+        ticks = self.ticks or _whole_ticks(low[0], high[0])
+        places = {np.log10(x) if self.log_x else x: label for x, label in ticks.items()}
+        yield _x_axis(places, low[0], high[0], width)
 
     def _points(self, x: Array, y: Array) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -88,8 +89,8 @@ class HeatMap:
         for label, errors in zip(self.labels, self.errors[:, probes], strict=True):
             cells = [" " if np.isnan(e) else _SHADES[int(min(e, 1) * 4)] for e in errors]
             yield _row(label, [("".join(cells), "dark_orange")], indent)
-        ticks = np.linspace(self.steps[0], self.steps[-1], 5)
-        yield _x_axis([f"{step:,.0f}" for step in ticks], width, indent)
+        first, last = self.steps[0], self.steps[-1]
+        yield _x_axis(_whole_ticks(first, last), first, last, width, indent)
 
 
 def _plot_width(options: ConsoleOptions, indent: int = _AXIS) -> int:
@@ -100,10 +101,17 @@ def _row(label: str, cells: Sequence[tuple[str, str]], indent: int = _AXIS) -> T
     return Text.assemble((f"{label:>{indent}} │", "dim"), *cells, no_wrap=True)
 
 
-def _x_axis(labels: Sequence[str], width: int, indent: int = _AXIS) -> Text:
+def _whole_ticks(low: float, high: float) -> dict[float, str]:
+    return {x: f"{x:,.0f}" for x in np.rint(np.linspace(low, high, 5))}
+
+
+def _x_axis(
+    ticks: dict[float, str], low: float, high: float, width: int, indent: int = _AXIS
+) -> Text:
     line = ""
-    for index, label in enumerate(labels):
-        start = round(index / (len(labels) - 1) * (width - len(label)))
-        if not line or (start > len(line) and label != labels[index - 1]):
+    for place, label in sorted(ticks.items()):
+        centre = (place - low) / (high - low) * width
+        start = int(np.clip(centre - len(label) / 2, 0, width - len(label)))
+        if not line or start > len(line):
             line = line.ljust(start) + label
     return Text(" " * (indent + 2) + line, "dim", no_wrap=True)

@@ -97,7 +97,7 @@ def _stages(case: Case, draw: Callable[[Axes, Case, Samples], None]) -> Figure:
     panels[0].set_ylabel(
         "Energy" if draw is _spectrum else style.shortened(case.diagnosis.names[0])
     )
-    panels[0].legend()
+    figure.legend(handles=list(panels[0].lines), loc="outside lower center", ncols=3)
     return figure
 
 

@@ -30,12 +30,12 @@ def training_figures(cases: Sequence[Case]) -> Iterator[Drawing]:
         yield Drawing(
             "spectrum-by-epoch",
             f"The first channel's spectrum in {window_title(probed[0])}, as training goes.",
-            _panels(probed, _spectra, ("Share of training done", "viridis_r", 1)),
+            _panels(probed, _spectra, ("Share of training done", "plasma_r", 1)),
         )
         yield Drawing(
             "heat-map",
             "The error at each period over its true energy, tapered, on validation windows. 0 is "
-            "learnt, 1 is no better than a flat forecast, and grey has no true energy.",
+            "learnt, 1 is no better than a flat forecast, and grey has too little true energy.",
             _panels(probed, _heat, ("Relative error", "magma_r", 1.5)),
         )
     if logged := [case for case in cases if case.run and (case.run.epochs or case.run.progress)]:
@@ -101,7 +101,7 @@ def _spectra(axes: Axes, case: Case, colours: ScalarMappable) -> None:
     chosen = [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, _MAX_CURVES).astype(int))]
     frequency, truth = case.diagnosis.frequency[1:], window_energy(case.samples[steps[-1]].true)
     energies = [window_energy(case.samples[step].pred) for step in chosen]
-    axes.plot(frequency, truth, color=style.FORECAST, linewidth=1.6, label="truth")
+    axes.plot(frequency, truth, color=style.FAINT, linewidth=2.4, label="truth")
     for step, energy in zip(chosen, energies, strict=True):
         axes.plot(frequency, energy, color=colours.cmap(step / steps[-1]), linewidth=0.6)
     style.energy_axis(axes, truth, *energies)

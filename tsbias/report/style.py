@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from tsbias.report.case import Case
 from tsbias.spectrum import Diagnosis
@@ -98,4 +98,4 @@ def energy_axis(axes: Axes, *energies: Array) -> None:
 def plain_numbers(axis: Axis) -> None:
     """Log ticks without math text, which is turned off."""
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("e-0", "e-")))
-    axis.set_minor_formatter(NullFormatter())
+    axis.set_minor_locator(NullLocator())

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tsbias.report import records
 from tsbias.report.case import Case
 from tsbias.report.records import Record
+from tsbias.spectrum import Status
 
 _SHOWN_CHANNELS = 10
 _BLANK = "–"
@@ -58,21 +59,47 @@ def _count(count: int, noun: str) -> str:
 
 def comparison(cases: Sequence[Case]) -> Table:
     rows = [records.scores(case)[0] | {"forecast": case.name} for case in cases]
-    return _table("Side by side", rows, _SCORES)
+    return _scores("Side by side", rows)
 
 
 def case_tables(case: Case) -> list[Table]:
+    tones = len(case.diagnosis.sums.tone_frequencies)
     tables = [
-        _table("Error", records.scores(case), _SCORES),
-        _table("Bands", records.bands(case), _FINDINGS),
-        _table(
-            "Tones" if len(case.diagnosis.sums.tone_frequencies) else "Peaks",
-            records.peaks(case),
-            _FINDINGS,
-        ),
+        _scores("The MSE and its three parts", records.scores(case)),
+        _findings("Bands", records.bands(case), case),
+        _findings("Tones" if tones else "Peaks", records.peaks(case), case),
         _channels(case),
     ]
     return [table for table in tables if table.rows]
+
+
+def _scores(title: str, rows: Sequence[Record]) -> Table:
+    # Errors share the decimals that give the first MSE four figures, where that is practical.
+    first = rows[0]["mse"]
+    plain = 1e-3 <= first < 1e4
+    style = f".{3 - math.floor(math.log10(first))}f" if plain else ".3g"
+    columns = {
+        "Forecast": _word("forecast"),
+        "MSE": _estimate("mse", style, style if plain else ".1g"),
+        "Level": _number("level", style),
+        "Not captured": _number("not_captured", style),
+        "Miscalibrated": _number("miscalibrated", style),
+        "MAE": _number("mae", ".3f" if plain else style),
+        "Ratio": _number("overall_energy_ratio", ".2f"),
+    }
+    return _table(title, rows, columns)
+
+
+def _findings(title: str, rows: Sequence[Record], case: Case) -> Table:
+    period = "Period" if case.diagnosis.step_seconds else "Steps"
+    kept = ("label", "status", "energy_share", "error_share")
+    rows = [
+        {key: row[key] for key in kept} if row["status"] == Status.TOO_LITTLE else row
+        for row in rows
+    ]
+    return _table(
+        title, rows, {period: lambda row: row["label"].replace(" steps", ""), **_FINDINGS}
+    )
 
 
 def _channels(case: Case) -> Table:
@@ -101,14 +128,14 @@ def _number(key: str, style: str) -> Cell:
         value = row.get(key, math.nan)
         if not math.isfinite(value):
             return _BLANK
-        return format(value, ".3g" if style.endswith("f") and abs(value) >= 100 else style)
+        return format(value, ".3g" if style.endswith("f") and abs(value) >= 1e4 else style)
 
     return cell
 
 
 def _estimate(key: str, style: str, margin_style: str) -> Cell:
     def cell(row: Record) -> str:
-        value, ends = row[key], (row[f"{key}_low"], row[f"{key}_high"])
+        value, *ends = (row.get(name, math.nan) for name in (key, f"{key}_low", f"{key}_high"))
         margin = {"margin": max(abs(end - value) for end in ends)}
         text = _number(key, style)(row)
         sure = math.isfinite(margin["margin"])
@@ -117,15 +144,6 @@ def _estimate(key: str, style: str, margin_style: str) -> Cell:
     return cell
 
 
-_SCORES = {
-    "Forecast": _word("forecast"),
-    "MSE": _estimate("mse", "#.4g", ".2g"),
-    "= Level": _number("level", "#.3g"),
-    "+ Not captured": _number("not_captured", "#.3g"),
-    "+ Miscalibrated": _number("miscalibrated", "#.3g"),
-    "MAE": _number("mae", "#.4g"),
-    "Ratio": _number("overall_energy_ratio", "z.2f"),
-}
 _SHAPE = {
     "Ratio": _number("energy_ratio", "z.2f"),
     "Amplitude": _estimate("amplitude_ratio", "z.2f", ".2f"),
@@ -133,7 +151,6 @@ _SHAPE = {
 }
 _LAG = {"Lag": _number("lag", "+z.1f")}
 _FINDINGS = {
-    "Period": _word("label"),
     "Energy": _number("energy_share", ".0%"),
     "Error": _number("error_share", ".0%"),
     **_SHAPE,

@@ -12,6 +12,7 @@ from tsbias.report import tables
 from tsbias.report.case import Case
 from tsbias.report.charts import HeatMap, LineChart
 from tsbias.spectrum import Diagnosis, History, Moments, Status
+from tsbias.spectrum.periods import round_periods
 
 _STATUS_STYLES: dict[str, str] = {
     Status.LEARNT: "green",
@@ -77,10 +78,11 @@ def _table(source: tables.Table) -> RenderableType:
 def _charts(case: Case) -> Iterator[RenderableType]:
     diagnosis, history = case.diagnosis, case.history
     frequency, tapered = diagnosis.frequency[1:], diagnosis.tapered
+    periods = round_periods(diagnosis.sums.horizon, diagnosis.step_seconds)
     yield LineChart(
         "Energy by period",
         {"truth": (frequency, tapered.truth[1:]), "forecast": (frequency, tapered.forecast[1:])},
-        lambda frequency: diagnosis.label(1 / frequency),
+        {1 / period: diagnosis.label(period) for period in periods},
         log_x=True,
         log_y=True,
     )
@@ -92,7 +94,7 @@ def _charts(case: Case) -> Iterator[RenderableType]:
     if tracks := history.tracks:
         ratios = {track.label: (steps, track.energy_ratio) for track in tracks}
         yield LineChart("Energy ratio by training step", ratios)
-    if bands := diagnosis.bands:
+    if bands := [band for band in diagnosis.bands if band.judged]:
         sums = np.stack([heat.values[..., band.bins].sum(-1) for band in bands], -1)
         errors = Moments(sums, heat.floor).relative_error.T
         labels = [band.label for band in bands]

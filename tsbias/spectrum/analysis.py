@@ -40,7 +40,7 @@ def analyze(
     if hasattr(pred, "columns") and (true is None or isinstance(true, str)):
         from tsbias.spectrum.long_table import LongTable
 
-        table = LongTable(pred)
+        table = pred if isinstance(pred, LongTable) else LongTable(pred)
         pred, true = table.forecasts(true), table.true
         step_seconds = step_seconds or table.step_seconds
         names, stride = names if len(names) else table.names, stride or table.stride

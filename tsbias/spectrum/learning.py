@@ -8,7 +8,7 @@ from tsbias.spectrum.diagnosis import Diagnosis
 from tsbias.spectrum.findings import Finding
 from tsbias.spectrum.moments import TRUTH, Array, Moments
 from tsbias.spectrum.sums import SpectralSums
-from tsbias.spectrum.thresholds import LEARNT, NEGLIGIBLE
+from tsbias.spectrum.thresholds import FAINT_BIN, LEARNT, NEGLIGIBLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +60,16 @@ class History:
     def heat(self) -> Moments:
         """Tapered, [probes, bins]: its `relative_error` or `energy_ratio` is the heat map."""
         values = np.stack(self._tapered, 1) if self.steps else np.zeros((4, 0, 0))
-        return Moments(values, NEGLIGIBLE * values[TRUTH, :, 1:].sum(-1, keepdims=True))
+        total = values[TRUTH, :, 1:].sum(-1, keepdims=True)
+        return Moments(values, FAINT_BIN * total / max(len(self.frequency) - 1, 1))
 
     @property
     def tracks(self) -> list[Track]:
         """Longest period first."""
         if not (self.steps and self._peaks):
             return []
-        moments = Moments(np.stack(self._tracked, 1), self.heat.floor)
+        floor = NEGLIGIBLE * self._tapered[0][TRUTH, 1:].sum()
+        moments = Moments(np.stack(self._tracked, 1), floor)
         ratios, errors = moments.energy_ratio.T, moments.relative_error.T
         return [
             Track(peak.label, peak.frequency, peak.share, ratio, error, self._learnt_at(error))

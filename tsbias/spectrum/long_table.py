@@ -11,32 +11,32 @@ from tsbias.spectrum.moments import Array
 
 KEYS = ("unique_id", "ds", "cutoff", "y")
 # Bounds of prediction intervals, quantiles, and saved row numbers.
-_NO_MODEL = re.compile(r".*-(lo-|hi-|ql)[\d.]+|index|level_0|Unnamed: \d+|")
+_NO_MODEL = re.compile(r".*-(lo-|hi-|ql)[\d.]+|0|index|level_0|Unnamed: \d+|")
 
 
 class LongTable:
     """Each series is a channel, and each of its cutoffs a window.
 
-    Series with fewer cutoffs than the others are lined up at their last one.
+    Series with fewer cutoffs than the others are lined up at their last one. `columns` are those
+    that could hold a model, and `models` those of them that hold numbers.
     """
 
     def __init__(self, frame: Any) -> None:
         frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
         if "unique_id" in frame.index.names and "unique_id" not in frame:
             frame = frame.reset_index()
-        self._frame = frame = frame.rename(columns=str)
+        self._frame = frame = frame.rename(columns=_column_name)
         _check(frame)
-        self.models = [
-            name
-            for name, column in frame.items()
-            if name not in KEYS
-            and not _NO_MODEL.fullmatch(name)
-            and pd.api.types.is_numeric_dtype(column)
+        self.columns = [
+            name for name in frame if name not in KEYS and not _NO_MODEL.fullmatch(name)
         ]
+        self.models = [name for name in self.columns if pd.api.types.is_numeric_dtype(frame[name])]
         ids = frame["unique_id"] if "unique_id" in frame else pd.Series("y", frame.index)
         channel, names = pd.factorize(ids, sort=True)
-        self.names = [str(name) for name in names]
-        (time, dated), (cutoff, _) = _times(frame["ds"]), _times(frame["cutoff"])
+        self.names = [f"{name:.15g}" if isinstance(name, float) else str(name) for name in names]
+        (time, dated), (cutoff, also_dated) = _times(frame["ds"]), _times(frame["cutoff"])
+        if dated != also_dated:
+            raise InputError("ds and cutoff must both hold time stamps, or both numbers")
 
         self._order = order = np.lexsort((time, cutoff, channel))
         channel, cutoff, time = channel[order], cutoff[order], time[order]
@@ -94,6 +94,11 @@ class LongTable:
         return ", ".join(f"{key} {self._frame[key].iloc[index]}" for key in keys)
 
 
+def _column_name(name: object) -> str:
+    key = str(name).lower().replace(" ", "_")
+    return key if key in KEYS else str(name)
+
+
 def _check(frame: Any) -> None:
     if missing := [key for key in KEYS[1:] if key not in frame]:
         raise InputError(
@@ -106,7 +111,7 @@ def _check(frame: Any) -> None:
         raise InputError("the table has no rows")
     for key in KEYS[:3]:
         if key in frame and (empty := frame[key].isna()).any():
-            raise InputError(f"{key} is empty in row {empty.argmax() + 1} of the data")
+            raise InputError(f"{key} is empty or unreadable in row {empty.idxmax()}")
 
 
 def _times(column: Any) -> tuple[Array, bool]:

@@ -22,6 +22,8 @@ _UNITS = (
     ("ms", 1e-3, 0.0),
 )
 
+_FEW_BINS = 8  # up to this bin, a peak has too few neighbours for their median to mean much
+
 # In order of preference.
 _ROUND_SECONDS = (
     *(_DAY, 7 * _DAY, _YEAR, _HOUR, 60, 6 * _HOUR, 30 * _DAY, 900, 10),
@@ -129,7 +131,6 @@ def find_peaks(
     *,
     averaged: float,
     step_seconds: float | None = None,
-    count: int = MAX_PEAKS,
 ) -> list[Peak]:
     """The strongest peaks of a tapered spectrum of windows of `length`, strongest first.
 
@@ -139,20 +140,35 @@ def find_peaks(
     total = energy[1:].sum()
     if not 0 < total < np.inf:
         return []
-    prominence = PEAK_PROMINENCE + 30 / averaged
-    peaks = []
-    for top in range(2, len(energy)):
-        before, after = energy[max(1, top - 3) : top], energy[top + 1 : top + 4]
-        valley = max(before.min(), after.min() if len(after) > 1 else 0)
-        summit = energy[top] > before[-1] and (after[:1] <= energy[top]).all()
-        bins = slice(top - 1, min(top + 2, len(energy)))
+    peaks: list[Peak] = []
+    for top in 2 + np.argsort(-energy[2:], kind="stable"):
+        bins = slice(int(top) - 1, min(int(top) + 2, len(energy)))
         share = float(energy[bins].sum() / total)
-        surroundings = np.median(energy[max(1, top - 8) : top + 9])
-        stands_out = energy[top] > prominence * max(valley, surroundings if top > 8 else 0)
-        if summit and stands_out and share >= PEAK_SHARE:
+        if len(peaks) == MAX_PEAKS or 3 * energy[top] < PEAK_SHARE * total:
+            break
+        # A cycle whose strength varies has side peaks, which are no cycles of their own.
+        apart = all(abs(bins.start - peak.bins.start) > 3 for peak in peaks)
+        if share >= PEAK_SHARE and apart and _stands_out(energy, int(top), averaged):
             place = top + _offset(energy[bins])
-            peaks.append(Peak(_rounded(place / length, 0.15 / length, step_seconds), share, bins))
-    return sorted(peaks, key=lambda peak: -peak.share)[:count]
+            peaks.append(
+                Peak(_rounded(float(place) / length, 0.15 / length, step_seconds), share, bins)
+            )
+    return sorted(peaks, key=lambda peak: -peak.share)
+
+
+def _stands_out(energy: Array, top: int, averaged: float) -> bool:
+    before, after = energy[max(1, top - 3) : top], energy[top + 1 : top + 4]
+    if energy[top] <= before[-1] or (after[:1] > energy[top]).any():
+        return False
+    # Bin 2 has no valley before it, only the bin into which the taper leaks a quarter of it.
+    left = before.min() if top > 2 else energy[1] - energy[2] / 4
+    valley = max(left, after.min() if len(after) > 1 else 0)
+    if top <= _FEW_BINS:
+        return bool(energy[top] > (PEAK_PROMINENCE + 20 / averaged) * valley)
+    reach = min(top // 2, 2 * _FEW_BINS)
+    background = np.median(energy[top - reach : top + reach + 1])
+    chance = PEAK_PROMINENCE + 30 / averaged
+    return bool(energy[top] > max(PEAK_PROMINENCE * valley, chance * background))
 
 
 def _offset(lobe: Array) -> float:

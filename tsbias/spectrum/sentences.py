@@ -49,7 +49,11 @@ def verdict(
 
 def learning_order(history: History) -> str:
     learnt = [track for track in history.order if track.learnt_at is not None]
-    missed = [track.label for track in history.tracks if track.learnt_at is None]
+    missed = [
+        f"{track.label} (relative error {track.relative_error[-1]:.2f})"
+        for track in history.tracks
+        if track.learnt_at is None
+    ]
     stages = [
         f"{_listed(track.label for track in tracks)} at step {step:,}"
         for step, tracks in groupby(learnt, key=lambda track: track.learnt_at)
@@ -146,19 +150,22 @@ def _bands(
     share = f"{diagnosis.error_share(bins):.0%} of the error"
     figures = f"amplitude {a:.2f}, coherence {rho:z.2f}; " if np.isfinite(a) else ""
     where = f"at {_where(diagnosis, bands)} ({figures}{share})"
+    surplus = Moments(diagnosis.raw.values[:, bins].sum(-1)).miscalibrated
+    removable = f"{surplus / diagnosis.raw.error.sum():.0%} of the error"
     match status := bands[0].status:
         case Status.OVER_SMOOTHED:
             gain = float(divide(rho, a))
             return (
                 f"The forecast is over-smoothed {where}: it has more skill than it shows. "
-                f"Try a calibration, which scales it up about {gain:.2g} times, or the amse loss."
+                f"Scaling it up {gain:.2g} times would remove about {removable}: try a "
+                "calibration, or the amse loss."
             )
         case Status.INVENTING:
             absent = [p.label for p in diagnosis.invented_peaks if p.bins.start + 1 in bins]
             peak = f", with a peak at {_listed(absent)} that the truth lacks" if absent else ""
             return (
                 f"The forecast is inventing energy {where}{peak}. "
-                "Try a calibration, which damps it, or averaged weights."
+                f"Damping it would remove about {removable}: try a calibration or averaged weights."
             )
         case Status.EARLY | Status.LATE:
             worst = max(bands, key=lambda band: diagnosis.error_share(band.bins))
@@ -220,12 +227,13 @@ def _where(diagnosis: Diagnosis, bands: Sequence[Finding]) -> str:
 
 
 def _comparison(diagnosis: Diagnosis, references: Mapping[str, Diagnosis]) -> str:
-    clauses = []
+    groups: dict[str, list[str]] = {}
     for name, reference in references.items():
         low, high = total_interval(diagnosis.sums.block_error - reference.sums.block_error)
         relation = "worse than" if low > 0 else "better than" if high < 0 else "on a par with"
-        clauses.append(f"{relation} {name} ({reference.mse:.4g})")
-    return f"The MSE of {diagnosis.mse:.4g} is {_listed(clauses)}."
+        groups.setdefault(relation, []).append(f"{name} ({reference.mse:.4g})")
+    clauses = [f"{relation} {_listed(names)}" for relation, names in groups.items()]
+    return f"The MSE of {diagnosis.mse:.4g} is {', and '.join(clauses)}."
 
 
 def _calibration(diagnosis: Diagnosis, calibrated: Diagnosis) -> str:

@@ -4,6 +4,7 @@
 NEGLIGIBLE = 1e-6  # below it a ratio is undefined
 TOO_LITTLE = 1e-3  # below it a band gets no verdict
 
+FAINT_BIN = 1e-2  # of the mean bin's true energy: the heat map leaves a fainter bin blank
 INVENTED = 4.0  # the energy ratio from which a peak, or a faint band, is not in the truth
 FLAT = 1e-10  # an energy ratio below it is rounding, and its coherence is 0
 WELL_APART = 0.1  # the gap between a and ρ, or the gain in ρ from a shift, that counts as a fault
