@@ -117,6 +117,14 @@ class RunReader:
         self._info_stamp: object = None
         self._forget()
 
+    def _forget(self) -> None:
+        self.progress: list[Progress] = []
+        self.epochs: list[Epoch] = []
+        self.probes: list[Probed] = []
+        self.notices: list[Notice] = []
+        self._offset = 0
+        self._tail = b""  # the last bytes read, by which a rewound log is noticed
+
     @classmethod
     def whole(cls, folder: Path | str) -> "RunReader":
         """All that a run holds now. A folder that cannot be read is an `InputError`."""
@@ -187,11 +195,3 @@ class RunReader:
                 self.probes.append(event)
             case Notice():
                 self.notices.append(event)
-
-    def _forget(self) -> None:
-        self.progress: list[Progress] = []
-        self.epochs: list[Epoch] = []
-        self.probes: list[Probed] = []
-        self.notices: list[Notice] = []
-        self._offset = 0
-        self._tail: bytes = b""  # the last bytes read, by which a rewound log is noticed

@@ -8,7 +8,7 @@ from pathlib import Path
 from tsbias.config import Config
 from tsbias.config.data import FRAME, kind_of
 from tsbias.errors import InputError, RunError
-from tsbias.runs import RunWriter, fresh_folder, read_status
+from tsbias.runs import Plan, RunWriter, fresh_folder, read_status
 from tsbias.runs import folder as files
 from tsbias.runs.writer import Listener
 from tsbias.training.factories import Factory, find_factory
@@ -87,6 +87,7 @@ def _drive(
                 else:
                     task = Task.read_again(writer.info, config, frame)
                     writer.describe(config=config)
+                    _check_saved(writer, plan)
                 from tsbias.training.stages import run_stages
 
                 run_stages(task, plan, writer, steering, find_factory(config, model))
@@ -95,3 +96,13 @@ def _drive(
         except RunError as error:
             return Outcome(writer.folder, error=error)
     return Outcome(writer.folder, signal=steering.signal)
+
+
+def _check_saved(writer: RunWriter, plan: Plan) -> None:
+    """A run that ended before its first checkpoint begins again, with a clean log."""
+    if (writer.folder / files.LAST).exists():
+        return
+    if plan.total_steps and (writer.folder / files.BEST).exists():
+        raise InputError(f"{writer.folder} has lost {files.LAST}, so it cannot be resumed")
+    writer.rewind(step=0, mark=0, best=None)
+    writer.enter("starting")

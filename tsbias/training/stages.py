@@ -8,7 +8,6 @@ import torch
 
 from tsbias import __version__, models, ops
 from tsbias.config import Config
-from tsbias.errors import InputError
 from tsbias.runs import Notice, Plan, Provenance, RunWriter
 from tsbias.runs import folder as files
 from tsbias.training import hardware
@@ -82,8 +81,6 @@ def _train(session: Session, predictor: Predictor, provenance: Provenance) -> st
     if (writer.folder / files.LAST).exists():
         trainer.restore()
         _note_changes(writer, provenance)
-    elif (writer.folder / files.BEST).exists():
-        raise InputError(f"{writer.folder} has lost {files.LAST}, so it cannot be resumed")
     else:
         _begin(session)
     writer.describe(provenance=provenance)
@@ -107,8 +104,6 @@ def _skip_training(session: Session, predictor: Predictor, provenance: Provenanc
 
 def _begin(session: Session) -> None:
     writer, plan = session.writer, session.plan
-    if (writer.folder / files.PROBES).exists() or writer.status.step:  # of a try that left no save
-        writer.rewind(step=0, mark=0, best=None)
     notes = list(session.task.series.notes)
     if 0 < plan.total_steps <= plan.warmup_steps:
         notes.append("The warm-up lasts the whole run, so the regulariser will have no effect.")
