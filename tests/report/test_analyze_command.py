@@ -123,3 +123,11 @@ def test_names_stay_text_everywhere(folder):
     with (folder / "out/tables/channels.csv").open(encoding="utf-8") as file:
         cells = {row[key] for row in csv.DictReader(file) for key in ("name", "channel")}
     assert cells == {*HOSTILE, *models} - {"=1+1"} | {"'=1+1"}
+
+
+def test_of_many_channels_the_worst_are_shown(folder):
+    true = noise(5, 8, 30)
+    np.save("true.npy", true)
+    np.save("pred.npy", true * (1 + np.arange(30)))
+    rows = [line for line in run(folder).stdout.splitlines() if line.startswith("channel ")]
+    assert [int(row.split()[1]) for row in rows] == list(range(29, 19, -1))

@@ -139,6 +139,7 @@ def test_steps_as_people_give_them(step):
     [
         TABLE,
         TABLE.sample(frac=1, random_state=0),
+        TABLE.assign(unique_id=TABLE.unique_id.where(TABLE.index > 5, TABLE.unique_id + " ")),
         TABLE.set_index("unique_id"),
         TABLE.astype({"ds": str, "cutoff": str, "unique_id": "category", "y": "Float64"}),
         TABLE.assign(**{"NHITS-lo-90": 0.0, "NHITS-hi-90": 1.0, "note": "x"}).reset_index(),

@@ -15,6 +15,7 @@ from tsbias.report.figures import Drawing, window_energy, window_title
 from tsbias.spectrum.thresholds import LEARNT
 
 _MAX_CURVES = 10
+_WORST = 1.5  # the relative error at which the heat map's colours end
 
 
 def training_figures(cases: Sequence[Case]) -> Iterator[Drawing]:
@@ -36,7 +37,7 @@ def training_figures(cases: Sequence[Case]) -> Iterator[Drawing]:
             "heat-map",
             "The error at each period over its true energy, tapered, on validation windows. 0 is "
             "learnt, 1 is no better than a flat forecast, and grey has too little true energy.",
-            _panels(probed, _heat, ("Relative error", "magma_r", 1.5)),
+            _panels(probed, _heat, ("Relative error", "magma_r", _WORST)),
         )
     if logged := [case for case in cases if case.run and (case.run.epochs or case.run.progress)]:
         yield Drawing(
@@ -117,7 +118,7 @@ def _heat(axes: Axes, case: Case, colours: ScalarMappable) -> None:
     bin_edges = case.diagnosis.frequency + 0.5 / case.diagnosis.sums.horizon
     errors = case.history.heat.relative_error[:, 1:].T
     axes.pcolormesh(
-        time_edges, bin_edges, errors, cmap=colours.cmap, norm=colours.norm, rasterized=True
+        time_edges, bin_edges, errors, cmap=colours.cmap, vmin=0, vmax=_WORST, rasterized=True
     )
     style.period_axis(axes, case.diagnosis, vertical=True)
 

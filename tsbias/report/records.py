@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tsbias.report.case import Case
-from tsbias.spectrum import Diagnosis, Finding, History, Interval, Moments
+from tsbias.spectrum import Channel, Diagnosis, Finding, History, Interval, Moments
 
 Record = dict[str, Any]
 
@@ -111,17 +111,18 @@ def _ends(intervals: Mapping[str, Interval]) -> Record:
 
 
 def channels(case: Case) -> list[Record]:
-    return [
-        {
-            "channel": channel.name,
-            "mse": channel.mse,
-            "relative_error": channel.relative_error,
-            **channel.split._asdict(),
-            **{name: getattr(channel, name) for name in (*_RATIOS, "lag")},
-            **_ends(channel.intervals),
-        }
-        for channel in case.diagnosis.channels
-    ]
+    return [channel_record(channel) for channel in case.diagnosis.channels]
+
+
+def channel_record(channel: Channel) -> Record:
+    return {
+        "channel": channel.name,
+        "mse": channel.mse,
+        "relative_error": channel.relative_error,
+        **channel.split._asdict(),
+        **{name: getattr(channel, name) for name in (*_RATIOS, "lag")},
+        **_ends(channel.intervals),
+    }
 
 
 def bins(case: Case) -> list[Record]:

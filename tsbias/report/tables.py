@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from tsbias.report import records
 from tsbias.report.case import Case
 from tsbias.report.records import Record
-from tsbias.spectrum import Status
+from tsbias.spectrum import Moments, Status
 
 _SHOWN_CHANNELS = 10
 _BLANK = "–"
@@ -76,15 +78,15 @@ def case_tables(case: Case) -> list[Table]:
 def _scores(title: str, rows: Sequence[Record]) -> Table:
     # Errors share the decimals that give the first MSE four figures, where that is practical.
     first = rows[0]["mse"]
-    plain = 1e-3 <= first < 1e4
-    style = f".{3 - math.floor(math.log10(first))}f" if plain else ".3g"
+    plain = 1e-3 <= first < 1e7
+    style = f",.{max(3 - math.floor(math.log10(first)), 0)}f" if plain else ".3g"
     columns = {
         "Forecast": _word("forecast"),
         "MSE": _estimate("mse", style, style if plain else ".1g"),
         "Level": _number("level", style),
         "Not captured": _number("not_captured", style),
         "Miscalibrated": _number("miscalibrated", style),
-        "MAE": _number("mae", ".3f" if plain else style),
+        "MAE": _number("mae", ".3f" if plain and first < 1 else style),
         "Ratio": _number("overall_energy_ratio", ".2f"),
     }
     return _table(title, rows, columns)
@@ -103,13 +105,16 @@ def _findings(title: str, rows: Sequence[Record], case: Case) -> Table:
 
 
 def _channels(case: Case) -> Table:
-    count, rows, title = case.diagnosis.sums.channels, records.channels(case), "Channels"
-    if len(rows) < count:
-        title = f"Channels: the first {len(rows)} of {count:,}"
-    elif count > _SHOWN_CHANNELS:
-        title = f"Channels: the {_SHOWN_CHANNELS} of {count:,} with most error for their variance"
-        rows.sort(key=lambda row: (math.isnan(row["relative_error"]), -row["relative_error"]))
-    return _table(title, rows[:_SHOWN_CHANNELS] if count > 1 else [], _CHANNELS)
+    sums, title = case.diagnosis.sums, "Channels"
+    errors = Moments(sums.channel_raw.sum(1)).relative_error
+    shown = np.arange(len(errors) if sums.channels > 1 else 0)
+    if len(errors) < sums.channels:
+        title += f": the first {len(errors)} of {sums.channels:,}"
+    elif len(errors) > _SHOWN_CHANNELS:
+        title += f": the {_SHOWN_CHANNELS} of {sums.channels:,} with most error for their variance"
+        shown = np.argsort(-errors)[:_SHOWN_CHANNELS]
+    rows = [records.channel_record(case.diagnosis.channel(index)) for index in shown.tolist()]
+    return _table(title, rows, _CHANNELS)
 
 
 def _table(title: str, rows: Sequence[Record], columns: dict[str, Cell]) -> Table:
@@ -128,7 +133,7 @@ def _number(key: str, style: str) -> Cell:
         value = row.get(key, math.nan)
         if not math.isfinite(value):
             return _BLANK
-        return format(value, ".3g" if style.endswith("f") and abs(value) >= 1e4 else style)
+        return format(value, ".3g" if style.endswith("f") and abs(value) >= 1e7 else style)
 
     return cell
 
@@ -160,7 +165,7 @@ _FINDINGS = {
 }
 _CHANNELS = {
     "Channel": _word("channel"),
-    "MSE": _number("mse", "#.4g"),
+    "MSE": _number("mse", ".5g"),
     "÷ Variance": _number("relative_error", ".2f"),
     **_SHAPE,
     **_LAG,

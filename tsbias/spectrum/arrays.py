@@ -20,7 +20,7 @@ def as_windows(values: Any, name: str) -> Array:
         # NumPy has no bfloat16.
         values = (values if values.element_size() >= 4 else values.float()).numpy()
     elif isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
         array = array.astype(float) if array.dtype == object else array
@@ -67,7 +67,7 @@ def find_stride(true: Array) -> int:
         pair[~np.isfinite(pair)] = np.nan
         tolerance = 1e-4 * (np.fmax.reduce(pair, (0, 1)) - np.fmin.reduce(pair, (0, 1)))
         # Windows may run forward or backward in time.
-        strides.append(min(_overlap(*pair, tolerance), _overlap(*pair[::-1], tolerance)))
+        strides.append(min(_overlap(pair[n], pair[1 - n], tolerance) for n in (0, 1)))
     return int(np.median(strides)) if strides else horizon
 
 

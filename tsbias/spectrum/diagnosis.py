@@ -131,7 +131,7 @@ class Diagnosis:
     @cached_property
     def channels(self) -> list[Channel]:
         """Each channel; a probe's compact sums have the first few."""
-        return [self._channel(index) for index in range(self.sums.channel_raw.shape[-1])]
+        return [self.channel(index) for index in range(self.sums.channel_raw.shape[-1])]
 
     @property
     def verdict(self) -> list[str]:
@@ -189,7 +189,7 @@ class Diagnosis:
             horizon=self.sums.horizon,
         )
 
-    def _channel(self, index: int) -> Channel:
+    def channel(self, index: int) -> Channel:
         sums = self.sums
         raw = _per_bin(sums.channel_raw[..., index].astype(float))
         tapered = _per_bin(sums.channel_tapered[..., index].astype(float))

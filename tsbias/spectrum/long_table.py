@@ -1,6 +1,7 @@
 """The long table of neuralforecast's and statsforecast's cross-validation, as windows."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tsbias.spectrum.moments import Array
 
 KEYS = ("unique_id", "ds", "cutoff", "y")
 # Bounds of prediction intervals, quantiles, and saved row numbers.
-_NO_MODEL = re.compile(r".*-(lo-|hi-|ql)[\d.]+|0|index|level_0|Unnamed: \d+|")
+_NO_MODEL = re.compile(r".*(-lo-|-hi-|_ql)[\d.]+|0|index|level_0|Unnamed: \d+|")
 
 
 class LongTable:
@@ -32,8 +33,9 @@ class LongTable:
         ]
         self.models = [name for name in self.columns if pd.api.types.is_numeric_dtype(frame[name])]
         ids = frame["unique_id"] if "unique_id" in frame else pd.Series("y", frame.index)
-        channel, names = pd.factorize(ids, sort=True)
-        self.names = [f"{name:.15g}" if isinstance(name, float) else str(name) for name in names]
+        codes, spellings = pd.factorize(ids, sort=True)
+        merged, names = pd.factorize(pd.Index([_series_name(name) for name in spellings]))
+        channel, self.names = merged[codes], list(names)
         (time, dated), (cutoff, also_dated) = _times(frame["ds"]), _times(frame["cutoff"])
         if dated != also_dated:
             raise InputError("ds and cutoff must both hold time stamps, or both numbers")
@@ -92,6 +94,11 @@ class LongTable:
     def _row(self, index: Any) -> str:
         keys = [key for key in KEYS[:3] if key in self._frame]
         return ", ".join(f"{key} {self._frame[key].iloc[index]}" for key in keys)
+
+
+def _series_name(name: object) -> str:
+    text = f"{name:.17g}" if isinstance(name, float) and name.is_integer() else str(name)
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def _column_name(name: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,10 +54,8 @@ class SpectralSums:
             if isinstance(value, np.ndarray) and value.ndim > 1
         }
         with np.errstate(over="ignore"):
-            single: dict[str, Array] = {
-                name: part.astype(np.float32) for name, part in kept.items()
-            }
-        return replace(self, **single)  # type: ignore[arg-type]
+            single: dict[str, Any] = {name: part.astype(np.float32) for name, part in kept.items()}
+        return replace(self, **single)
 
     def to_arrays(self, prefix: str = "") -> dict[str, Array]:
         """Plain arrays for `numpy.savez`; a prefix lets several sums share one file."""
@@ -69,5 +67,5 @@ class SpectralSums:
         """The inverse of `to_arrays`. Other keys are ignored."""
         if int(arrays[prefix + "format"]) > FORMAT:
             raise InputError("these spectra were written by a newer tsbias; upgrade to read them")
-        stored = {field.name: arrays[prefix + field.name] for field in fields(cls)}
+        stored: dict[str, Any] = {field.name: arrays[prefix + field.name] for field in fields(cls)}
         return cls(**{name: part if part.ndim else part.item() for name, part in stored.items()})

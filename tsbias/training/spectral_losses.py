@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from tsbias.ops.precision import widened
+
 # Added inside each root, as a share of the bin's true energy. A flat forecast's gradient is then
 # at most 1/√floor times the MSE's.
 _ENERGY_FLOOR = 1e-2
@@ -33,8 +35,7 @@ def amse(pred: Tensor, true: Tensor) -> Tensor:
 
 def _transform(values: Tensor) -> Tensor:
     # Half precision has transforms only at powers of two, and none on a CPU.
-    wide = values.to(torch.promote_types(values.dtype, torch.float32))
-    spectrum: Tensor = torch.fft.rfft(wide, dim=1)
+    spectrum: Tensor = torch.fft.rfft(widened(values), dim=1)
     return spectrum
 
 
