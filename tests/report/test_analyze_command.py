@@ -126,7 +126,7 @@ def test_names_stay_text_everywhere(folder):
 
 
 def test_of_many_channels_the_worst_are_shown(folder):
-    true = noise(5, 8, 30)
+    true = noise(5, 8, 1).repeat(30, 2)
     np.save("true.npy", true)
     np.save("pred.npy", true * (1 + np.arange(30)))
     rows = [line for line in run(folder).stdout.splitlines() if line.startswith("channel ")]

@@ -41,7 +41,7 @@ def test_comparisons_are_paired_and_claim_only_clear_differences():
         "calibrated": diagnose(DAILY + FAST + 0.99 * jitter[..., 0]),
     }
     *_, comparison, calibration = verdict(model, references)
-    for clause in ("worse than ridge", "on a par with twin", "better than repeat"):
+    for clause in ("worse than ridge", "not clearly different from twin", "better than repeat"):
         assert clause in comparison
     assert "lowers it" in calibration
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from tsbias.report import style
@@ -15,6 +15,7 @@ from tsbias.report.figures import Drawing, window_energy, window_title
 from tsbias.spectrum.thresholds import LEARNT
 
 _MAX_CURVES = 10
+_EARLY_TO_LATE = LinearSegmentedColormap.from_list("training", ["#F2B134", "#C2377B", "#1B1464"])
 _WORST = 1.5  # the relative error at which the heat map's colours end
 
 
@@ -31,13 +32,13 @@ def training_figures(cases: Sequence[Case]) -> Iterator[Drawing]:
         yield Drawing(
             "spectrum-by-epoch",
             f"The first channel's spectrum in {window_title(probed[0])}, as training goes.",
-            _panels(probed, _spectra, ("Share of training done", "plasma_r", 1)),
+            _panels(probed, _spectra, ("Share of training done", _EARLY_TO_LATE, 1)),
         )
         yield Drawing(
             "heat-map",
             "The error at each period over its true energy, tapered, on validation windows. 0 is "
             "learnt, 1 is no better than a flat forecast, and grey has too little true energy.",
-            _panels(probed, _heat, ("Relative error", "magma_r", _WORST)),
+            _panels(probed, _heat, ("Relative error", colormaps["magma_r"], _WORST)),
         )
     if logged := [case for case in cases if case.run and (case.run.epochs or case.run.progress)]:
         yield Drawing(
@@ -50,14 +51,14 @@ def training_figures(cases: Sequence[Case]) -> Iterator[Drawing]:
 def _panels(
     cases: Sequence[Case],
     draw: Callable[..., None],
-    scale: tuple[str, str, float] | None = None,
+    scale: tuple[str, Colormap, float] | None = None,
 ) -> Figure:
     """`scale` is a colour bar's label, colours and top; `draw` then gets its mappable too."""
     figure, panels = style.grid(cases)
     extra = []
     if scale:
         label, colours, top = scale
-        extra = [ScalarMappable(Normalize(0, top), colormaps[colours].with_extremes(bad="#dddddd"))]
+        extra = [ScalarMappable(Normalize(0, top), colours.with_extremes(bad="#dddddd"))]
         extend = "max" if top > 1 else "neither"
         aspect = 10 * figure.get_figheight()
         figure.colorbar(

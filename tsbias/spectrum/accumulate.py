@@ -42,6 +42,8 @@ class SpectralAccumulator:
             raise InputError(f"tones must lie between 0 and 0.5 cycles per step, got {tones}")
         if not stride >= 0:
             raise InputError(f"the stride cannot be negative, got {stride}")
+        if horizon <= 2 * len(self._tones):
+            self._tones = self._tones[:0]  # too few values to fit them
         self._fit = tone_fit(self._tones, horizon)
         bins = horizon // 2 + 1
         disjoint = min(windows, int((windows - 1) * stride / horizon) + 1)

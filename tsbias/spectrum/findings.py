@@ -30,7 +30,6 @@ class Finding:
     frequency: float  # cycles per step; for a band, the mean under the true energy
     bins: slice
     share: float  # of the true energy outside the level
-    forecast_share: float  # the forecast's energy, over that same true energy
     energy_ratio: float
     amplitude_ratio: float
     coherence: float
@@ -96,7 +95,6 @@ def examine(
         frequency=float(centre),
         bins=bins,
         share=float(divide(whole.truth, total)),
-        forecast_share=float(divide(whole.forecast, total)),
         lag=lag,
         intervals=intervals,
         leaning=leaning,

@@ -8,7 +8,7 @@ import numpy as np
 from tsbias.spectrum.bootstrap import total_interval
 from tsbias.spectrum.diagnosis import Diagnosis
 from tsbias.spectrum.findings import Finding, Status
-from tsbias.spectrum.learning import History
+from tsbias.spectrum.learning import History, Track
 from tsbias.spectrum.moments import ERROR, Moments, divide
 from tsbias.spectrum.periods import range_label
 from tsbias.spectrum.thresholds import FLAT, NO_SKILL, WELL_APART, WORTH_A_SENTENCE
@@ -24,6 +24,7 @@ _LOOKS = {
     Status.EARLY: "shifted",
     Status.LATE: "shifted",
 }
+_UNCLEAR = "not clearly different from"
 _MAX_CAUSES = 4
 
 
@@ -49,11 +50,7 @@ def verdict(
 
 def learning_order(history: History) -> str:
     learnt = [track for track in history.order if track.learnt_at is not None]
-    missed = [
-        f"{track.label} (relative error {track.relative_error[-1]:.2f})"
-        for track in history.tracks
-        if track.learnt_at is None
-    ]
+    missed = [_missed(track) for track in history.tracks if track.learnt_at is None]
     stages = [
         f"{_listed(track.label for track in tracks)} at step {step:,}"
         for step, tracks in groupby(learnt, key=lambda track: track.learnt_at)
@@ -62,6 +59,11 @@ def learning_order(history: History) -> str:
     if missed:
         parts.append(f"Not learnt by step {history.steps[-1]:,}: {_listed(missed)}.")
     return " ".join(parts)
+
+
+def _missed(track: Track) -> str:
+    error = track.relative_error[-1]
+    return track.label if np.isnan(error) else f"{track.label} (relative error {error:.2f})"
 
 
 def _causes(diagnosis: Diagnosis, ridge: Diagnosis | None) -> list[str]:
@@ -157,7 +159,7 @@ def _bands(
             gain = float(divide(rho, a))
             return (
                 f"The forecast is over-smoothed {where}: it has more skill than it shows. "
-                f"Scaling it up {gain:.2g} times would remove about {removable}: try a "
+                f"Scaling it up {gain:.3g} times would remove about {removable}: try a "
                 "calibration, or the amse loss."
             )
         case Status.INVENTING:
@@ -190,14 +192,14 @@ def _bands(
     if ridge is None:
         return f"{text} Scaling cannot help; a longer input or a better model may."
     reached = float(_pooled(ridge, bins).coherence)
-    if reached > rho + WELL_APART and _clearly_better(ridge, diagnosis, bins):
+    if reached > rho and _clearly_better(ridge, diagnosis, bins):
         return (
             f"{text} Ridge reaches a coherence of {reached:z.2f}, so this is predictable but not "
             "learnt: train longer, or try another model."
         )
     return (
-        f"{text} Ridge reaches {reached:z.2f}, so the rest may be unpredictable from this input: "
-        "try a longer one."
+        f"{text} Ridge is not clearly better there ({reached:z.2f}), so the rest may be "
+        "unpredictable from this input: try a longer one."
     )
 
 
@@ -230,7 +232,9 @@ def _comparison(diagnosis: Diagnosis, references: Mapping[str, Diagnosis]) -> st
     groups: dict[str, list[str]] = {}
     for name, reference in references.items():
         low, high = total_interval(diagnosis.sums.block_error - reference.sums.block_error)
-        relation = "worse than" if low > 0 else "better than" if high < 0 else "on a par with"
+        relation = "worse than" if low > 0 else "better than" if high < 0 else _UNCLEAR
+        if diagnosis.blocks == 1:
+            relation = "above that of" if diagnosis.mse > reference.mse else "at most that of"
         groups.setdefault(relation, []).append(f"{name} ({reference.mse:.4g})")
     clauses = [f"{relation} {_listed(names)}" for relation, names in groups.items()]
     return f"The MSE of {diagnosis.mse:.4g} is {', and '.join(clauses)}."
