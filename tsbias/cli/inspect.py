@@ -59,7 +59,7 @@ def _overview(facts: Mapping[str, Any]) -> "Table":
     parts = f"{train:,} training, {validation - train:,} validation, {test - validation:,} test"
     periods = [
         peak["label"] + (f" ({peak['steps']:.4g} steps)" if facts["step"] else "")
-        + f", {peak['share']:.0%} of the energy"
+        + f", {peak['share']:.1%} of the energy"
         for peak in facts["periods"]
     ]  # fmt: skip
     lengths = "too few rows to train on"

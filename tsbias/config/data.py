@@ -106,7 +106,7 @@ def kind_of(data: str) -> Kind:
     return "benchmark" if data.lower() in BENCHMARKS else "file"
 
 
-def data_defaults(data: str) -> dict[str, object]:
+def data_defaults(data: str) -> dict[str, int]:
     """The model settings that `data` implies. The start token is half the input, as elsewhere."""
     benchmark = BENCHMARKS.get(data.lower())
     if benchmark is None or benchmark.lengths is None:

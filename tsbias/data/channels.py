@@ -23,20 +23,20 @@ def usable_columns(
     """The columns of readings. The others are named, and refused where the user asked for them."""
     config = reading.config
     asked = [*config.columns, *config.target, *(reading.like or {}).get("columns", ())]
-    names = [name for name in table.cells if name not in taken]
+    names = [name for name in table.names if name not in taken]
     if 2 * sum(map(looks_like_date, names)) > max(4, len(names)):
         raise reading.error("time runs along its header; transpose it, so that a row is a time")
-    asked = [name for name in (match_name(name, list(table.cells)) for name in asked) if name]
-    usable, unfit = [], defaultdict(list)
+    asked = [name for name in (match_name(name, table.names) for name in asked) if name]
+    usable, unfit = list[str](), defaultdict[str, list[str]](list)
     for name in names:
-        flaw = _flaw(name, numbers[name], counters=name not in asked and len(names) > 1)
+        flaw = _flaw(name, numbers[name], counters=name not in asked and not reading.like)
         if flaw and name in asked:
             raise reading.error(f"the column {quoted(name)} is {flaw}, so it cannot be a channel")
         (unfit[flaw] if flaw else usable).append(name)
     if not usable and "a row counter" in unfit:
         usable = unfit.pop("a row counter")
     if not usable:
-        raise reading.error(f"has no column of numbers among {listed(table.cells)}")
+        raise reading.error(f"has no column of numbers among {listed(table.names)}")
     if both := [name for name in asked if name in taken]:
         raise reading.error(f"{listed(both)} tells the time or the series, so it is no channel")
     reading.notes += [f"Left out as {flaw}: {listed(names)}." for flaw, names in unfit.items()]

@@ -18,6 +18,7 @@ from tsbias.data.dates import (
 )
 from tsbias.data.numbers import Numbers
 from tsbias.data.series import Floats, Mask
+from tsbias.data.steps import DAY
 from tsbias.data.table import Reading, Table, counted, listed, match_name, quoted
 
 _TIME_NAME = re.compile(r"date|(date[ _]?|unix[ _]?)?time([ _]?stamp)?|unix|epoch|ds|ts", re.I)
@@ -38,14 +39,13 @@ class Clock:
 
     @property
     def name(self) -> str:
-        return (
-            self.columns[0] if len(self.columns) < 3 and not self.columns[0].isdigit() else "time"
-        )
+        nameless = len(self.columns) > 2 or re.fullmatch(r"\d+|index|Unnamed.*", self.columns[0])
+        return "time" if nameless else self.columns[0]
 
 
 def find_clock(table: Table, numbers: _Columns, reading: Reading) -> Clock | None:
     """The time of each row: from the column that the user names, or from the likeliest."""
-    wanted, names = reading.config.time_column, list(table.cells)
+    wanted, names = reading.config.time_column, table.names
     if wanted and wanted.lower() == "none" and wanted not in names:
         return None
     if wanted and not (reading.like and match_name(wanted, names) is None):
@@ -69,7 +69,16 @@ def find_clock(table: Table, numbers: _Columns, reading: Reading) -> Clock | Non
     ticking = [
         name for name in timed if _TICK_NAME.fullmatch(name) and _rises(numbers[name].values)
     ]
-    return Clock((ticking[0],), pd.Index(numbers[ticking[0]].values)) if ticking else None
+    if ticking:
+        return Clock((ticking[0],), pd.Index(numbers[ticking[0]].values))
+    # Dates in a spelling that is not known must not pass for no dates: they may run backwards.
+    for name in filter(_TIME_NAME.fullmatch, names):
+        cells = table.cells[name]
+        if not (
+            numbers[name].numeric or cells.dtype.kind == "m" or _mostly(cells, looks_like_clock)
+        ):
+            return _from_dates(name, names, table, numbers, reading)
+    return None
 
 
 def stamped_rows(clock: Clock, table: Table, readings: Mask, reading: Reading) -> Mask:
@@ -91,14 +100,14 @@ def stamped_rows(clock: Clock, table: Table, readings: Mask, reading: Reading) -
 
 def _named_clock(wanted: str, table: Table, numbers: _Columns, reading: Reading) -> Clock:
     """One column, or several with commas between: a date and a time, or a year, month and day."""
-    whole = match_name(wanted, list(table.cells))
+    whole = match_name(wanted, table.names)
     names = [
-        reading.find("time_column", name, table.cells)
+        reading.find("time_column", name, table.names)
         for name in ([whole] if whole else wanted.split(","))
     ]
     if len(names) > 1 and (clock := _from_parts(names, numbers)):
         return clock
-    name, others = names[0], names if len(names) > 1 else list(table.cells)
+    name, others = names[0], names if len(names) > 1 else table.names
     if not numbers[name].numeric:
         return _from_dates(name, others, table, numbers, reading)
     if np.isnan(numbers[name].values).all():
@@ -146,7 +155,8 @@ def _with_time_of_day(
 ) -> Clock:
     """Dates that repeat, joined with the column that holds their time of day, if there is one."""
     dates = pd.DatetimeIndex(clock.values)
-    if not dates.equals(dates.normalize()) or not dates.dropna().has_duplicates:
+    within_days = reading.like and (reading.like["step_seconds"] or DAY) < DAY
+    if not dates.equals(dates.normalize()) or not (within_days or dates.dropna().has_duplicates):
         return clock
     for name in others:
         cells = table.cells[name]

@@ -17,11 +17,18 @@ TIME_WORD = re.compile(
     r"date|time|stamp|epoch|unix|datum|zeit|fecha|^(ds|ts|dt|day|week|month|year|period)$", re.I
 )
 _CLOCK = (
-    r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"(?P<hour>\d{1,2})[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?"
 )
 _ZONE = r"\s*(?P<zone>[a-z]{1,5})?\s*(?:(?P<east>[-+]\d\d?):?(?P<east_minutes>\d\d)?)?"
-_STAMP = rf"^(?P<date>.*?)(?:(?:^|[t\s,_]+){_CLOCK}{_ZONE})?$"
+_STAMP = rf"^(?P<date>.*?)(?:[t\s,_]+{_CLOCK}{_ZONE})?$"
+# Times of day without their colons or minutes, or before the year.
+_CLOCK_REWRITES = (
+    (r"^(\d{8})[t ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+    (r"^(\d{8})[t :](\d\d)(\d\d)\b", r"\1 \2:\3"),
+    (r"^(\d+[-/.]\d+[-/.]\d+)[t ](\d\d?)( ?[ap]m)?$", r"\1 \2:00\3"),
+    (r"^(.*) (\d\d:\S+(?: \S+)?) (\d{4})$", r"\1 \3 \2"),
+)
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 # Rewritten so, any date is three-letter months and numbers with single spaces between.
 _REWRITES = (
@@ -32,16 +39,14 @@ _REWRITES = (
     (r"\W*w(\d\d?)$", r" w\1 1"),
     (r"(?<=\d{4})m(?=\d)|[-/.,\s年月日]+", " "),
 )
-_ORDERS = {
-    "%d %m %Y": "dmy", "%m %d %Y": "mdy", "%d %m %y": "dmy", "%m %d %y": "mdy", "%y %m %d": "ymd",
-}  # fmt: skip
+_ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 _PLAIN_FORMATS = (
     "%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%Y %m", "%m %Y",
     "%b %Y", "%Y %b", "%b %y", "%G w%V %u", "%Y%m%d",
 )  # fmt: skip
 _DATE = re.compile(
-    r"(?:[a-z]{3,9}[-.,/ ]*){0,2}\d{1,4}(?:[-/. ]\d{1,2}[-/. ] ?\d{1,4}\b|[-/]\d{1,4}$)"
-    rf"|\d{{4}}(?:-\d\d-\d\dt|\d{{4}}[t ]\d|\W*[qwm]\d|年)|q[1-4]\W*\d{{4}}$"
+    r"(?:[a-z]{3,9}[-.,/ ]*){0,2}\d{1,4}(?:[-/. ] ?(?!00)\d\d?[-/. ] ?\d{1,4}\b|[-/]\d{1,4}$)"
+    rf"|\d{{4}}(?:-\d\d-\d\dt|\d{{4}}[t :]\d|\W*[qwm]\d|年)|q[1-4]\W*\d{{4}}$"
     rf"|(?:\w+\W*){{0,2}}(?<![a-z])(?:{_MONTHS})[a-z]{{0,6}}\W*\d|\d{{4}}\W*(?:{_MONTHS})[a-z]*$",
     re.IGNORECASE,
 )
@@ -60,6 +65,9 @@ def looks_like_clock(cell: str) -> bool:
 def parse_dates(cells: "pd.Series[Any]", reading: Reading) -> pd.DatetimeIndex:
     """The time stamps that `cells` spell, with NaT where they spell none."""
     text = pc.utf8_lower(pc.utf8_trim(pa.array(cells.astype("string").fillna("")), ' \t"'))
+    for pattern, replacement in _CLOCK_REWRITES:
+        if pc.any(pc.match_substring_regex(text[:100], pattern)).as_py():
+            text = pc.replace_substring_regex(text, pattern, replacement)
     found = pc.extract_regex(text, _STAMP)
     parts = {part.name: pc.struct_field(found, part.name).fill_null("") for part in found.type}
 
@@ -93,11 +101,11 @@ def dates_from_numbers(values: Floats, name: str) -> tuple[pd.DatetimeIndex, str
     middle, named = np.median(known), TIME_WORD.search(name)
     form = _DIGIT_FORMATS.get(len(f"{middle:.0f}"), "")
     yearly = form == "%Y" and re.search("year|date|jahr", name, re.IGNORECASE)
-    if form and (yearly or form != "%Y") and (named or len(form) > 4) and (known % 1 == 0).all():
+    if form and (yearly or form != "%Y") and (known % 1 == 0).all():
         text = pd.Series(values).map("{:.0f}".format)
         dates = pd.DatetimeIndex(pd.to_datetime(text, format=form, errors="coerce"))
         plausible = dates.notna() if yearly else (dates.year >= 1800) & (dates.year < 2100)
-        if plausible.sum() > 0.95 * len(known):
+        if np.count_nonzero(plausible) > 0.95 * len(known):
             return dates.as_unit("us"), "years" if yearly else "dates written as digits"
     for unit, size in (("", 1), ("milli", 1e3), ("micro", 1e6), ("nano", 1e9)):
         if 1e8 < middle / size < 5e9:
@@ -123,24 +131,29 @@ def _parse_days(
     for pattern, replacement in _REWRITES:
         text = text.str.replace(pattern, replacement, regex=True)
     text = text.str.strip()
-    for form in _PLAIN_FORMATS:
-        plain = plain.where(plain.notna(), _parse(text.where(plain.isna()), form))
-    given, readings = reading.config.date_order, dict[str, pd.DatetimeIndex]()
-    for form, order in _ORDERS.items():
-        if given in (None, order):
-            known = readings.get(order, plain)
-            readings[order] = known.where(known.notna(), _parse(text.where(known.isna()), form))
-    most = max(dates.notna().sum() for dates in readings.values())
-    stamps = {
-        order: dates[at] + clock for order, dates in readings.items() if dates.notna().sum() == most
-    }
+    plain, readings = _parse_rest(plain, text, _PLAIN_FORMATS), {}
+    for order in [reading.config.date_order] if reading.config.date_order else _ORDERS:
+        readings[order] = _parse_rest(plain, text, _ORDERS[order])
+    valid = {order: len(dates.dropna()) for order, dates in readings.items()}
+    most = max(valid.values())
+    stamps = {order: readings[order][at] + clock for order in readings if valid[order] == most}
     order, first = next(iter(stamps.items()))
-    if most == plain.notna().sum() or (len(stamps) > 1 and all(map(first.equals, stamps.values()))):
+    if len(stamps) > 1 and all(map(first.equals, stamps.values())):
         return first
     if len(stamps) > 1:
         order = _choose_order(stamps, cells, reading)
-    reading.dialect["date_order"] = order
+    if most > len(plain.dropna()):
+        reading.dialect["date_order"] = order
     return stamps[order]
+
+
+def _parse_rest(
+    dates: pd.DatetimeIndex, text: "pd.Series[Any]", forms: tuple[str, ...]
+) -> pd.DatetimeIndex:
+    """`dates`, with those that it lacks taken from `text` in the first of `forms` that fits."""
+    for form in forms:
+        dates = dates.where(dates.notna(), _parse(text.where(np.asarray(dates.isna())), form))
+    return dates
 
 
 def _parse(text: "pd.Series[Any]", form: str) -> pd.DatetimeIndex:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from tsbias.data.layout import SAMPLE_ROWS, filled, find_table, is_value
+from tsbias.data.layout import REMARK, SAMPLE_ROWS, filled, find_table, grid_of, is_value
 from tsbias.data.table import Reading, Table, counted
 
 _SAMPLE_BYTES = 100_000
@@ -47,8 +47,7 @@ def _sample(text: bytearray) -> list[str]:
 
 
 def _split(lines: Iterable[str], delimiter: str) -> list[list[str]]:
-    # numpy writes its header as a remark.
-    lines = (line.removeprefix("# ").rstrip(" ") for line in lines)
+    lines = (line.removeprefix(REMARK).rstrip(" ") for line in lines)
     try:
         return [
             next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines
@@ -125,11 +124,11 @@ def _parse(
     grid.index = np.delete(np.arange(1, count + 1), np.array(list(odd_lines), int) - 1)
     if width == 1:
         grid = grid.replace("", "NaN")  # "" is a missing reading, where an empty line is nothing
-    rows = _split(odd_lines.values(), delimiter)
+    rows = dict(zip(odd_lines, _split(odd_lines.values(), delimiter), strict=True))
     if rows:
-        reading.check_size(count, max(map(len, rows)))
-        grid = pd.concat([grid, pd.DataFrame(rows, list(odd_lines)).astype(_TEXT)]).sort_index()
-    return grid, dict(zip(odd_lines, map(len, rows), strict=True))
+        reading.check_size(count, max(map(len, rows.values())))
+        grid = pd.concat([grid, grid_of(rows, reading).astype(_TEXT)]).sort_index()
+    return grid, {line: len(row) for line, row in rows.items()}
 
 
 def _check_widths(

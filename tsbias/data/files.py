@@ -8,6 +8,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ import pyarrow as pa
 from tsbias.config.data import BENCHMARKS, GENERATORS
 from tsbias.config.fields import SettingError
 from tsbias.data.delimited import read_delimited
-from tsbias.data.layout import find_table, is_value, unique_names
+from tsbias.data.layout import find_table, grid_of, is_value, unique_names
 from tsbias.data.table import MAX_BYTES, Reading, Table, listed, quoted
 from tsbias.errors import InputError
 
@@ -70,11 +71,16 @@ def read_frame(data: Any, reading: Reading) -> Table:
         if data.ndim not in (1, 2):
             raise reading.error(f"expected a table [rows] or [rows, columns], got {data.shape}")
         reading.check_size(len(data), data.size // max(1, len(data)))
-    frame = pd.DataFrame(data)
+    try:
+        frame = pd.DataFrame(data)
+    except ValueError as error:
+        raise reading.error(str(error)) from error
     reading.check_size(*frame.shape)
     named = not isinstance(frame.columns, pd.RangeIndex)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame]
     frame = frame.set_axis(names, axis="columns")
+    if frame.index.dtype.kind == "f" and frame.index.name is None:
+        frame = frame.rename_axis("t")
     if frame.index.dtype.kind not in "iu" or frame.index.name is not None:
         frame = frame.reset_index(allow_duplicates=True)
     frame = frame.set_axis(unique_names(frame.columns, reading), axis="columns")
@@ -100,15 +106,15 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zip": _open_zip,
-    ".zst": lambda path: pa.input_stream(path, "zstd"),
+    ".zst": partial(pa.input_stream, compression="zstd"),
 }
 
 
 def _read_text(path: Path, reading: Reading) -> bytearray:
     """The text as UTF-8, with no byte-order mark and plain line ends."""
     encoding, text = reading.config.encoding, bytearray()
-    opener = _OPENERS.get(path.suffix.lower(), lambda path: path.open("rb"))
-    with opener(path) as stream:
+    opener = _OPENERS.get(path.suffix.lower())
+    with opener(path) if opener else path.open("rb") as stream:
         try:
             file = io.TextIOWrapper(stream, encoding, errors="replace")
         except LookupError:
@@ -143,9 +149,7 @@ def _read_workbook(path: Path, reading: Reading) -> Table:
     reading.dialect["sheet"] = name
     if len(sheets) > 1:
         reading.notes.append(f"Read the sheet {quoted(name)}, of {listed(sheets)}.")
-    rows = sheets[name]
-    reading.check_size(len(rows), max(map(len, rows.values()), default=0))
-    return find_table(pd.DataFrame(list(rows.values()), list(rows), dtype=object), reading)[0]
+    return find_table(grid_of(sheets[name], reading), reading)[0]
 
 
 def _sheets(path: Path) -> dict[str, dict[int, tuple[Any, ...]]]:

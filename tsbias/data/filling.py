@@ -139,6 +139,8 @@ def _usable_rows(unfilled: Mapping[str, Mask], count: int, reading: Reading) -> 
     causes.sort(key=lambda name: -unfilled[name].sum())
     advice = "--columns leaves a column out, and --max-gap fills longer holes"
     if lost.all():
+        if keys := reading.dialect.get("series_column"):
+            advice = f"It is a long table by {listed(keys)}; --series-column none reads one series"
         raise reading.error(f"at no time do all of {listed(causes)} have readings. {advice}")
     if reading.like and lost[-1]:
         name = next(name for name in causes if unfilled[name][-1])
@@ -162,7 +164,7 @@ def _note_holes(grid: Grid, when: Callable[[int], str], reading: Reading) -> Non
         reading.notes.append(
             f"Filled {counted(absent.sum(), 'missing step')} in {gaps} (first: {first}) {held}."
         )
-    holes = len(absent) - np.count_nonzero(grid.observed, axis=0) - absent.sum()
+    holes = len(grid.values) - np.count_nonzero(grid.observed, axis=0) - absent.sum()
     if holes.any():
         names = listed(name for name, count in zip(grid.names, holes, strict=True) if count)
         reading.notes.append(f"Filled {counted(holes.sum(), 'missing value')} of {names} {held}.")

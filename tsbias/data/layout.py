@@ -1,7 +1,7 @@
 """Find the table in a grid of cells: under its title and header, above its footer."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -11,9 +11,10 @@ import pandas as pd
 from tsbias.data.dates import TIME_WORD, looks_like_date
 from tsbias.data.numbers import NOTHING, looks_like_number
 from tsbias.data.series import Mask
-from tsbias.data.table import Reading, Table, counted, listed, quoted
+from tsbias.data.table import CONTROL, Reading, Table, counted, listed, quoted
 
 SAMPLE_ROWS = 1000
+REMARK = "# "  # numpy writes its header as one
 _SAMPLE_CELLS = 30_000
 _RUN = 5  # this many rows of data in a row are the table, and not details above it
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
@@ -27,6 +28,14 @@ def is_value(cell: str) -> bool:
 def filled(cells: "pd.Series[Any]") -> Mask:
     """Which cells hold more than white space."""
     return np.asarray(cells.astype("string").str.strip().fillna("") != "", bool)
+
+
+def grid_of(rows: Mapping[int, Sequence[object]], reading: Reading) -> pd.DataFrame:
+    """Numbered rows of any lengths as one grid."""
+    width = max(map(len, rows.values()), default=0)
+    reading.check_size(len(rows), width)
+    cells = [[*row, *[None] * (width - len(row))] for row in rows.values()]
+    return pd.DataFrame(cells, list(rows), dtype=object)
 
 
 def find_table(grid: pd.DataFrame, reading: Reading) -> tuple[Table, int | None]:
@@ -61,11 +70,13 @@ def find_table(grid: pd.DataFrame, reading: Reading) -> tuple[Table, int | None]
         reading.notes.append(f"Skipped {count} (first: {reading.at(inside[0])}).")
 
     names = [""] * grid.shape[1] if header is None else head[header]
-    kept = [at for at, name in enumerate(names) if name or shape.used[at] or filled(body[at]).any()]
-    cells = body[kept].set_axis(unique_names([names[at] for at in kept], reading), axis="columns")
+    kept = [at for at, name in enumerate(names) if name or filled(body[at]).any()]
     if header is None:
         reading.notes.append("Found no header, so the columns are named by position, from 0.")
+        cells = body[kept].set_axis(list(map(str, range(len(kept)))), axis="columns")
         return Table(cells, named=False), None
+    names[0] = names[0].removeprefix(REMARK)
+    cells = body[kept].set_axis(unique_names([names[at] for at in kept], reading), axis="columns")
     if any("\ufffd" in name for name in names):
         reading.notes.append(
             "The header has bytes that are not text, shown as \ufffd; see --encoding."
@@ -74,11 +85,11 @@ def find_table(grid: pd.DataFrame, reading: Reading) -> tuple[Table, int | None]
 
 
 def unique_names(cells: Iterable[object], reading: Reading) -> list[str]:
-    """A name for each column: its own, its position where it has none, numbered where repeated."""
+    """A name for each column: its own on one line, numbered where repeated."""
     names: dict[str, None] = {}
     renamed = []
     for at, cell in enumerate(cells):
-        name = plain = " ".join(str(cell).split()) or str(at)
+        name = plain = " ".join(CONTROL.sub(" ", str(cell)).split()) or f"Unnamed: {at}"
         copy = 0
         while name in names:
             copy += 1
@@ -113,9 +124,9 @@ class _Shape:
         kinds = kinds[np.isin(kinds, ("number", "date")).any(axis=1)]
         kinds = kinds[len(kinds) // 2 :]
         dates, numbers, words = ((kinds == kind).sum(axis=0) for kind in ("date", "number", "word"))
-        self.dates = np.flatnonzero(2 * dates > len(kinds))
-        self.numbers = np.flatnonzero(numbers > dates + words)
-        self.used = 2 * (dates + numbers + words) > len(kinds)
+        self.dates = np.flatnonzero(2 * dates > len(kinds)).tolist()
+        self.numbers = np.flatnonzero(numbers > dates + words).tolist()
+        self.used = np.flatnonzero(2 * (dates + numbers + words) > len(kinds)).tolist()
 
     def is_data(self, row: _Row) -> bool:
         if len(self.dates):
@@ -142,7 +153,7 @@ class _Shape:
         """Of the rows above the data, the one that names the columns best: not groups or units."""
 
         def merit(at: int) -> tuple[int, ...]:
-            names = {rows[at][column] for column in np.flatnonzero(self.used)} - {""}
+            names = {rows[at][column] for column in self.used} - {""}
             words = [name for name in names if not is_value(name)]
             timed = any(TIME_WORD.search(rows[at][column]) for column in self.dates)
             return len(words), len(names), timed, sum(name[0].isalpha() for name in words), at
@@ -151,7 +162,7 @@ class _Shape:
 
     def _spans(self, row: _Row) -> bool:
         """Whether the row reaches across the table, as a header does and a title does not."""
-        cells = [row[at] for at in np.flatnonzero(self.used)]
+        cells = [row[at] for at in self.used]
         return 2 * sum(map(bool, cells)) > len(cells) or (len(cells) > 1 and all(cells[1:]))
 
     def _names_columns(self, row: _Row) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from tsbias.data.clock import Clock
 from tsbias.data.numbers import Numbers
 from tsbias.data.series import Integers
-from tsbias.data.table import Reading, Table, counted, listed, quoted
+from tsbias.data.table import CONTROL, Reading, Table, counted, listed, quoted
 
 _KEY_NAME = re.compile(
     r"(.*[ _])?id|(series|item|store|station|sensor|device|meter|symbol|ticker|variable)"
@@ -25,7 +26,7 @@ def find_keys(
     table: Table, numbers: Mapping[str, Numbers], clock: Clock | None, reading: Reading
 ) -> list[str]:
     """The columns that say which series a row belongs to; none for a table of one series."""
-    given, names = reading.config.series_column, list(table.cells)
+    given, names = reading.config.series_column, table.names
     if [name.lower() for name in given] == ["none"] and given[0] not in names:
         return []
     if reading.like and (earlier := reading.recall("series_column")):
@@ -33,7 +34,7 @@ def find_keys(
     if given:
         return [reading.find("series_column", name, names) for name in given]
     names = [name for name in names if not clock or name not in clock.columns]
-    if clock is None or clock.values.dropna().duplicated().mean() <= _REPEATS:
+    if clock is None or clock.values.dropna().duplicated().sum() <= _REPEATS * len(table.cells):
         named = [name for name in names if _KEY_NAME.fullmatch(name)]
         return [name for name in named if _labels_series(table, name, numbers[name])][:1]
 
@@ -63,8 +64,8 @@ def number_series(table: Table, keys: list[str], reading: Reading) -> tuple[Inte
     if not keys:
         return np.zeros(len(table.cells), np.int64), [""]
     parts = [table.cells[key].astype("string").str.strip().fillna("?") for key in keys]
-    labels = parts[0].str.cat(parts[1:], sep=" ") if parts[1:] else parts[0]
-    series, names = pd.factorize(labels, sort=True)
+    labels = reduce(lambda left, right: left + " " + right, parts)
+    series, names = pd.factorize(labels.str.replace(CONTROL.pattern, " ", regex=True), sort=True)
     reading.check_size(1, len(names))
     reading.dialect["series_column"] = keys
     reading.notes.append(
@@ -75,7 +76,8 @@ def number_series(table: Table, keys: list[str], reading: Reading) -> tuple[Inte
 
 
 def _labels_series(table: Table, name: str, column: Numbers) -> bool:
-    """Whether a column with the name of a key has few values: words, or numbers in blocks."""
+    """Whether a column with the name of a key has few values, in blocks or as words in turn."""
     codes, labels = pd.factorize(table.cells[name].dropna())
-    in_blocks = np.count_nonzero(np.diff(codes)) == len(labels) - 1
-    return 1 < len(labels) <= len(codes) / 8 and (in_blocks or not column.numeric)
+    changes = np.count_nonzero(np.diff(codes))
+    in_turn = not column.numeric and changes > len(codes) / 2
+    return 1 < len(labels) <= len(codes) / 8 and bool(in_turn or changes == len(labels) - 1)

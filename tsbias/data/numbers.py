@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsbias.data.series import Floats, Mask
-from tsbias.data.table import Reading, Table, quoted
+from tsbias.data.table import Reading, Table, listed, quoted
 
 NOTHING = frozenset(
     ["", "-", "--", ".", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "inf", "-inf"]
@@ -25,7 +26,8 @@ _DIGITS = {
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
 _DECORATION = r"^[-+($€£¥₹ ]+|[-)%$€£¥₹ ]+$"
-_NEGATIVE = r"^[$€£¥₹ ]*(?:-|\(.*\)$)|\d-$"
+_OWED = r"^[$€£¥₹ ]*\(.*\d.*\)$|\d-$"  # as accountants write a negative number
+_NEGATIVE = rf"^[$€£¥₹ ]*-|{_OWED}"
 _NUMBER = re.compile(rf"{_DIGITS['point']}|{_DIGITS['comma']}")
 _SAMPLE = 64
 
@@ -36,8 +38,9 @@ class Numbers:
 
     values: Floats  # NaN where there is no reading
     stray: Mask | None = None  # cells that hold something else than a number
+    owed: str | None = None  # a cell whose minus sign is spelled (5) or 5-
 
-    @property
+    @cached_property
     def numeric(self) -> bool:
         """Whether this is a column of numbers, and not one of text with a number here or there."""
         return self.stray is None or bool(np.isfinite(self.values).sum() >= self.stray.sum())
@@ -50,22 +53,24 @@ def looks_like_number(cell: str) -> bool:
 
 def read_numbers(table: Table, reading: Reading) -> dict[str, Numbers]:
     """Every column of `table` as numbers; infinities and declared markers are no readings."""
-    columns = {name: _split(table.cells[name]) for name in table.cells}
+    columns = {name: _split(table.cells[name]) for name in table.names}
     texts = {name: text for name, (_, text) in columns.items() if text is not None}
     marks = _decimal_marks(texts, table, reading)
     markers = _parse(pa.array(reading.config.missing, pa.string()), "point", ()).values
     numbers = {}
     for name, (typed, text) in columns.items():
-        column = (
-            Numbers(typed) if text is None else _parse(text, marks[name], reading.config.missing)
-        )
-        values = column.values
-        if text is not None and len(typed):
-            values = np.where(np.isnan(typed), values, typed)
-        void = np.isinf(values) | np.isin(values, markers)
-        numbers[name] = Numbers(
-            np.where(void, np.nan, values) if void.any() else values, column.stray
-        )
+        column = Numbers(typed)
+        if text is not None:
+            column = _parse(text, marks[name], reading.config.missing)
+            if len(typed):
+                column.values = np.where(np.isnan(typed), column.values, typed)
+        void = np.isinf(column.values) | np.isin(column.values, markers)
+        if void.any():
+            column.values = np.where(void, np.nan, column.values)
+        numbers[name] = column
+    if owed := {name: c.owed for name, c in numbers.items() if c.owed and c.numeric}:
+        example = quoted(next(iter(owed.values())))
+        reading.notes.append(f"Read cells such as {example} as negative, in {listed(owed)}.")
     return numbers
 
 
@@ -112,13 +117,14 @@ def _parse(text: Any, mark: str, markers: tuple[str, ...]) -> Numbers:
     plain = pc.ascii_trim_whitespace(plain)
     values, stray = np.full(len(text), np.nan), np.zeros(len(text), bool)
     simple = _matches(plain, _PLAIN)
-    values[simple] = _cast(plain.filter(simple))
-    rest = text.filter(~simple).fill_null("")
+    values[simple] = _cast(pc.filter(plain, simple))
+    rest = pc.filter(text, ~simple).fill_null("")
     words = pc.unique(rest)
     at = np.asarray(pc.index_in(rest, words))
     numbers, nothing = _parse_words(_tidy(words), mark, markers)
     values[~simple], stray[~simple] = numbers[at], (np.isnan(numbers) & ~nothing)[at]
-    return Numbers(values, stray)
+    owed = pc.filter(words, _matches(words, _OWED) & (numbers < 0))
+    return Numbers(values, stray, owed[0].as_py() if len(owed) else None)
 
 
 def _parse_words(words: Any, mark: str, markers: tuple[str, ...]) -> tuple[Floats, Mask]:
@@ -126,7 +132,7 @@ def _parse_words(words: Any, mark: str, markers: tuple[str, ...]) -> tuple[Float
     values, digits = np.full(len(words), np.nan), _undecorated(words)
     valid = _matches(digits, _DIGITS[mark])
     groups = "[, ']" if mark == "point" else "[. ']"
-    digits = pc.replace_substring_regex(digits.filter(valid), groups, "")
+    digits = pc.replace_substring_regex(pc.filter(digits, valid), groups, "")
     values[valid] = _cast(pc.replace_substring(digits, ",", "."))
     values[_matches(words, _NEGATIVE)] *= -1
     lower = pc.utf8_lower(words)
@@ -144,14 +150,20 @@ def _own_mark(text: Any) -> tuple[str | None, str | None]:
         text.cast(pa.int64())
         return None, None
     for cells in (text[:_SAMPLE], text):
-        digits = _undecorated(_tidy(cells.filter(_matches(cells, "[.,]"))))
+        digits = _undecorated(_tidy(pc.filter(cells, _matches(cells, "[.,]"))))
         point, comma = _matches(digits, _DIGITS["point"]), _matches(digits, _DIGITS["comma"])
         lead = int(point.sum()) - int(comma.sum())
         # A few slips of the finger prove nothing against a column of 1,234.
-        if abs(lead) > max((point & comma).sum() / 10, 0 if cells is text else 2):
+        if abs(lead) > (min(2, (point & comma).sum() / 10) if cells is text else 2):
             return "point" if lead > 0 else "comma", None
-    either = digits.filter(point & comma)
+    either = pc.filter(digits, point & comma)
     return None, either[0].as_py() if len(either) else None
+
+
+def _may_group(text: Any, table: Table) -> bool:
+    """Whether the point in 1.234 may well mark thousands: by the delimiter, or beside a 987."""
+    whole = table.delimiter == "\t" and bool(_matches(text, r"^\s*-?\d+\s*$").any())
+    return whole or table.delimiter == ";"
 
 
 def _decimal_marks(texts: dict[str, Any], table: Table, reading: Reading) -> dict[str, str]:
@@ -162,8 +174,7 @@ def _decimal_marks(texts: dict[str, Any], table: Table, reading: Reading) -> dic
     proven = {mark for mark, _ in found.values() if mark}
     common = proven.pop() if len(proven) == 1 else reading.recall("decimal")
     for name, (_, either) in found.items():
-        # Only beside semicolons is a point as likely to group thousands.
-        if either and not common and ("," in either or table.delimiter == ";"):
+        if either and not common and ("," in either or _may_group(texts[name], table)):
             raise reading.error(
                 f"{quoted(either)} in column {quoted(name)} may have three decimals or be in "
                 "thousands; give --decimal point or --decimal comma"

@@ -58,7 +58,7 @@ def read_table(config: DataConfig) -> pd.DataFrame:
 
 def _as_published(table: Table, reading: Reading) -> Series:
     """A benchmark keeps its faults, since the published scores do."""
-    time_column, *names = table.cells
+    time_column, *names = table.names
     times, numbers = read_times(table.cells[time_column], reading), read_numbers(table, reading)
     columns, targets = select(dict.fromkeys(names, ()), table, reading)
     readings = {name: numbers[name].values for name in columns}

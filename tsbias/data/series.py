@@ -87,7 +87,8 @@ class Series:
 
         if self.ticks:
             last, size = self.ticks
-            return pd.Index((last + size * np.arange(1, count + 1)).round(9), name=self.time_column)
+            ticks = last + size * np.arange(1, count + 1)
+            return pd.Index(ticks.round(max(0, 9 - int(np.log10(size)))), name=self.time_column)
         if self.times is None or self.step is None:
             return pd.RangeIndex(len(self), len(self) + count, name="step")
         return self.step.after(self.times, count).rename(self.time_column)

@@ -39,7 +39,7 @@ class Step:
         return self.size * _SECONDS[self.unit]
 
     def __str__(self) -> str:
-        if self.weekdays == BUSINESS_DAYS:
+        if self.unit == "day" and self.weekdays == BUSINESS_DAYS:
             return "1 business day"
         spans = _SPANS[self.unit]
         name, size = next((span for span in spans if self.size % span[1] == 0), spans[-1])
@@ -55,7 +55,7 @@ class Step:
         import pandas as pd
 
         if self.unit == "second":
-            return origin + pd.TimedeltaIndex(offsets * round(self.size * 1e6), dtype="m8[us]")
+            return origin + pd.TimedeltaIndex((offsets * round(self.size * 1e6)).astype("m8[us]"))
         wall = np.datetime64(origin.tz_localize(None), "us")
         date, units = wall.astype("M8[D]"), offsets * int(self.size)
         if self.unit == "day":
@@ -103,4 +103,4 @@ class Step:
             clock = [(60, times.second / 59), (3600, times.minute / 59), (DAY, times.hour / 23)]
             marks = [mark for cycle, mark in clock if self.seconds < cycle]
             marks += [times.day_of_week / 6, (times.day - 1) / 30, (times.day_of_year - 1) / 365]
-        return (np.column_stack(marks) - 0.5).astype(np.float32)
+        return np.asarray(np.column_stack(marks) - 0.5, np.float32)

@@ -61,7 +61,7 @@ def _suitable_lengths(
     if (inputs + horizons) * period > room:
         horizons = max(1, room // period // 3)
         inputs = 2 * horizons
-    wanted: dict[str, Any] = {"seq_len": inputs * period, "pred_len": horizons * period}
+    wanted = {"seq_len": inputs * period, "pred_len": horizons * period}
     lengths = fitting_lengths(series, config, **wanted | data_defaults(config.data))
     if lengths is None:
         return None

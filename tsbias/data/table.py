@@ -1,6 +1,7 @@
 """A table on its way to a series, and the record of what is decided on that way."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ from tsbias.errors import InputError
 MAX_COLUMNS = 20_000
 MAX_CELLS = 500_000_000
 MAX_BYTES = 4 << 30
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # kept out of names, which terminals show
 _LISTED = 6
 
 
@@ -24,6 +26,10 @@ class Table:
     cells: pd.DataFrame
     named: bool = True  # False where the names are only the columns' positions
     delimiter: str | None = None  # of a text file
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.columns)
 
 
 @dataclass

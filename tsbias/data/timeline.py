@@ -49,7 +49,8 @@ def lay_out(
     """The timeline of the chosen `rows`, and their offsets on it. `series` numbers each row's."""
     if clock is None:
         reading.notes.append("No time column: the rows are taken as evenly spaced, oldest first.")
-        return Counted("step"), pd.Series(series).groupby(series).cumcount().to_numpy()[rows]
+        counts = pd.Series(series).groupby(series).cumcount()
+        return Counted("step"), np.asarray(counts, np.int64)[rows]
     timeline: Dated | Counted
     values, series = clock.values[rows], series[rows]
     if isinstance(values, pd.DatetimeIndex):

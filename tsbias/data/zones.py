@@ -53,7 +53,9 @@ def localize(times: pd.DatetimeIndex, series: Integers, reading: Reading) -> pd.
         return times
     rows = pd.DataFrame({"time": times, "series": series})
     summer = ~rows.duplicated(keep="first" if times[0] <= times[-1] else "last").to_numpy()
-    if zone := zone or (reading.like and (reading.like["step"] or {}).get("zone")):
+    if reading.like and reading.like["step"]:
+        zone = zone or reading.like["step"].get("zone")
+    if zone:
         return times.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
     spans = np.diff(np.unique(times.to_numpy()))
     if not len(spans) or np.median(spans) > _HOUR or not (faults := _faults(times, series)):
