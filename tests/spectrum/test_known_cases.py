@@ -152,3 +152,14 @@ def test_intervals_cover_the_truth_although_windows_overlap():
         mse = found.mse_interval
         covered.append((coherence.low < 0.5**0.5 < coherence.high, mse.low < 1 < mse.high))
     assert np.mean(covered, 0) == approx(0.95, abs=0.04)
+
+
+def test_a_forecast_that_fades_is_not_early():
+    true = windows(tone(4 * np.pi) + tone(np.pi), 384)
+    found = analyze(true * (np.arange(384) < 110), true)
+    assert not statuses(found.bands + found.peaks) & {Status.EARLY, Status.LATE}
+
+
+def test_a_long_lag_is_found():
+    series = noise(3000)
+    assert "late by 12.0 steps" in analyze(windows(series[:-12]), windows(series[12:])).verdict[0]

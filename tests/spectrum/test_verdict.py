@@ -63,3 +63,11 @@ def test_a_diverged_probe_is_not_learnt():
     history.add(10, sums_of(np.nan * TRUE[..., None], TRUE[..., None]))
     assert [track.learnt_at for track in history.tracks] == [None, None]
     assert History().tracks == []
+
+
+def test_ridge_without_skill_proves_nothing_predictable():
+    true = windows(noise(1200))
+    text = verdict(
+        diagnose(0.5 * noise(*true.shape, seed=1), true), {"ridge": diagnose(0 * true, true)}
+    )
+    assert "Damping it would remove about 20%" in text[0]

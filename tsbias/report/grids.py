@@ -122,6 +122,9 @@ def _heat(axes: Axes, case: Case, colours: ScalarMappable) -> None:
         time_edges, bin_edges, errors, cmap=colours.cmap, vmin=0, vmax=_WORST, rasterized=True
     )
     style.period_axis(axes, case.diagnosis, vertical=True)
+    if len(drawn := np.flatnonzero(np.isfinite(errors).any(1))):
+        low, high = bin_edges[drawn[0]] / 1.3, bin_edges[drawn[-1] + 1] * 1.3
+        axes.set_ylim(max(low, bin_edges[0]), min(high, bin_edges[-1]))
 
 
 def _losses(axes: Axes, case: Case) -> None:

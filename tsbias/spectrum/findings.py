@@ -10,6 +10,8 @@ from tsbias.spectrum.bootstrap import Interval, interval, resampling
 from tsbias.spectrum.moments import Array, Moments, divide
 from tsbias.spectrum.periods import octave_bands
 
+_ALWAYS_NEAR = 6  # steps; a longer shift is near only within half a period
+
 
 class Status(StrEnum):
     LEARNT = "learnt"
@@ -22,13 +24,14 @@ class Status(StrEnum):
     UNSURE = "unsure"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Finding:
     """Tapered figures, or a known tone's. An undefined one is NaN."""
 
     label: str
     frequency: float  # cycles per step; for a band, the mean under the true energy
     bins: slice
+    moments: Moments
     share: float  # of the true energy outside the level
     energy_ratio: float
     amplitude_ratio: float
@@ -94,6 +97,7 @@ def examine(
         label=label,
         frequency=float(centre),
         bins=bins,
+        moments=whole,
         share=float(divide(whole.truth, total)),
         lag=lag,
         intervals=intervals,
@@ -130,7 +134,12 @@ def align(by_bin: Moments, frequency: Array, horizon: int) -> tuple[float, float
         fit = np.fft.irfft(padded, fine)
         # A periodic forecast lines up once in each period: take the nearest summit.
         summits = (fit >= np.roll(fit, 1)) & (fit >= np.roll(fit, -1))
-        shift = float(shifts[np.argmax(summits * fit * (1 - np.abs(shifts) / horizon))])
+        half_period = 0.5 * whole.truth / (by_bin.truth @ frequency)
+        allowed = np.abs(shifts) <= max(half_period, _ALWAYS_NEAR)
+        if len(omega) > 3:  # the three bins of one peak cannot vouch for a long shift
+            allowed |= _coherence(fit[:, None] * fine / 2, whole) >= thresholds.FAR_SKILLED
+        scores = (summits & allowed) * fit * (1 - np.abs(shifts) / horizon)
+        shift = float(shifts[np.argmax(scores)])
     aligned = float(_coherence(cross * np.exp(1j * omega * shift), whole))
     lag = float(_lag(cross, omega, horizon, shift)) if aligned >= thresholds.SKILLED else np.nan
     return shift, lag, aligned

@@ -86,7 +86,7 @@ def round_periods(horizon: int, step_seconds: float | None) -> list[float]:
         periods = [seconds / step_seconds for seconds in _ROUND_SECONDS]
     else:
         periods = [float(first * 10**power) for first in (1, 3, 2, 5) for power in range(6)]
-    apart = max(1.9, (horizon / 2) ** 0.22)
+    apart = max(1.9, (horizon / 2) ** 0.2)
     chosen: list[float] = []
     for period in (*periods, float(horizon), 2.0):
         free = all(max(period / other, other / period) >= apart for other in chosen)

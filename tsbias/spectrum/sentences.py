@@ -117,7 +117,9 @@ def _groups(diagnosis: Diagnosis) -> Iterator[tuple[list[Finding], list[int]]]:
     for peak in (*diagnosis.invented_peaks, *diagnosis.peaks):
         home = next(band for band in diagnosis.bands if band.bins.stop > peak.bins.stop - 2)
         if peak.status in _FAULTS and peak.status is not home.status:
-            groups[peak.label] = [peak]
+            alike = groups.setdefault(peak.status, [])
+            if all(peak.bins != other.bins for other in alike):
+                alike.append(peak)
     for band in diagnosis.bands:
         skilled = band.leaning is Status.DAMPED and band.coherence >= NO_SKILL
         groups.setdefault((band.status, band.leaning, skilled), []).append(band)
@@ -147,28 +149,27 @@ def _level(diagnosis: Diagnosis, ridge: Diagnosis | None) -> str:
 def _bands(
     diagnosis: Diagnosis, bands: Sequence[Finding], bins: list[int], ridge: Diagnosis | None
 ) -> str:
-    pooled = _pooled(diagnosis, bins)
+    pooled = Moments(np.sum([band.moments.values for band in bands], 0), bands[0].moments.floor)
     a, rho = float(pooled.amplitude_ratio), float(pooled.coherence)
     share = f"{diagnosis.error_share(bins):.0%} of the error"
     figures = f"amplitude {a:.2f}, coherence {rho:z.2f}; " if np.isfinite(a) else ""
     where = f"at {_where(diagnosis, bands)} ({figures}{share})"
-    surplus = Moments(diagnosis.raw.values[:, bins].sum(-1)).miscalibrated
-    removable = f"{surplus / diagnosis.raw.error.sum():.0%} of the error"
+    raw = Moments(diagnosis.raw.values[:, bins].sum(-1))
+    gain = float(raw.miscalibrated / diagnosis.raw.error.sum())
+    removable = f"would remove {f'about {gain:.0%}' if gain >= 0.01 else 'under 1%'} of the error"
+    unlearnt = _unlearnt(diagnosis, bins, ridge) if any(band.judged for band in bands) else ""
+    # Where scaling leaves most of the error, what the model failed to learn matters more.
+    first = unlearnt if raw.miscalibrated < raw.not_captured else ""
     match status := bands[0].status:
         case Status.OVER_SMOOTHED:
-            gain = float(divide(rho, a))
-            return (
-                f"The forecast is over-smoothed {where}: it has more skill than it shows. "
-                f"Scaling it up {gain:.3g} times would remove about {removable}: try a "
-                "calibration, or the amse loss."
-            )
+            remedy = f"Scaling it up {divide(rho, a):.3g} times {removable}"
+            advice = first or f"{remedy}: try a calibration, or the amse loss."
+            return f"The forecast is over-smoothed {where}. {advice}"
         case Status.INVENTING:
             absent = [p.label for p in diagnosis.invented_peaks if p.bins.start + 1 in bins]
             peak = f", with a peak at {_listed(absent)} that the truth lacks" if absent else ""
-            return (
-                f"The forecast is inventing energy {where}{peak}. "
-                f"Damping it would remove about {removable}: try a calibration or averaged weights."
-            )
+            advice = first or f"Damping it {removable}: try a calibration, or averaged weights."
+            return f"The forecast is inventing energy {where}{peak}. {advice}"
         case Status.EARLY | Status.LATE:
             worst = max(bands, key=lambda band: diagnosis.error_share(band.bins))
             return (
@@ -177,34 +178,40 @@ def _bands(
             )
         case Status.LEARNT:
             left = float(pooled.relative_error)
-            return f"The forecast has learnt the shape {where}: {left:.1%} of its energy is missed."
+            return f"The forecast has learnt the shape {where}: its relative error is {left:.2g}."
         case Status.TOO_LITTLE:
-            return (
-                f"The truth has too little energy to judge at {_where(diagnosis, bands)} ({share})."
-            )
+            periods = _where(diagnosis, bands)
+            return f"The truth has too little energy to judge at {periods} ({share})."
         case Status.UNSURE:
             caveat = ", but the interval is too wide to be sure" if diagnosis.blocks > 1 else ""
-            return f"The forecast looks {_LOOKS[bands[0].leaning]} {where}{caveat}."
+            text = f"The forecast looks {_LOOKS[bands[0].leaning]} {where}{caveat}."
+            return f"{text} {unlearnt}".rstrip()
     if rho >= NO_SKILL:
         text = f"The forecast is damped as far as its skill warrants {where}."
     else:
         text = f"The forecast {'is flat and ' if a < WELL_APART else ''}has no skill {where}."
     if ridge is None:
         return f"{text} Scaling cannot help; a longer input or a better model may."
-    reached = float(_pooled(ridge, bins).coherence)
-    if reached > rho and _clearly_better(ridge, diagnosis, bins):
-        return (
-            f"{text} Ridge reaches a coherence of {reached:z.2f}, so this is predictable but not "
-            "learnt: train longer, or try another model."
-        )
-    return (
-        f"{text} Ridge is not clearly better there ({reached:z.2f}), so the rest may be "
-        "unpredictable from this input: try a longer one."
+    unpredictable = (
+        "Ridge shows no clearly greater skill there, so the rest may be unpredictable from this "
+        "input: try a longer one."
     )
+    return f"{text} {unlearnt or unpredictable}"
 
 
-def _pooled(diagnosis: Diagnosis, bins: list[int]) -> Moments:
-    return Moments(diagnosis.tapered.values[:, bins].sum(-1), diagnosis.tapered.floor)
+def _unlearnt(diagnosis: Diagnosis, bins: list[int], ridge: Diagnosis | None) -> str:
+    """The advice where ridge shows that more could be learnt; else nothing."""
+    if ridge is None or not _clearly_better(ridge, diagnosis, bins):
+        return ""
+    ours, theirs = (
+        float(Moments(d.tapered.values[:, bins].sum(-1), d.tapered.floor).coherence)
+        for d in (diagnosis, ridge)
+    )
+    advice = (
+        f"Ridge reaches a coherence of {theirs:z.2f}, so this is predictable but not learnt: "
+        "train longer, or try another model."
+    )
+    return advice if theirs > max(ours, NO_SKILL) else ""
 
 
 def _clearly_better(reference: Diagnosis, diagnosis: Diagnosis, bins: list[int]) -> bool:
@@ -215,9 +222,9 @@ def _clearly_better(reference: Diagnosis, diagnosis: Diagnosis, bins: list[int])
 
 def _where(diagnosis: Diagnosis, bands: Sequence[Finding]) -> str:
     """The periods of the bands, with neighbours joined."""
-    if len(bands) == 1:
-        label = bands[0].label
-        return f"periods of {label}" if "–" in label else f"a period of {label}"
+    if not any("–" in band.label for band in bands):
+        noun = "periods" if len(bands) > 1 else "a period"
+        return f"{noun} of {_listed(band.label for band in bands)}"
     starts, stops = {b.bins.start for b in bands}, {b.bins.stop for b in bands}
     horizon = diagnosis.sums.horizon
     spans = zip(sorted(starts - stops), sorted(stops - starts), strict=True)

@@ -9,6 +9,7 @@ INVENTED = 4.0  # the energy ratio from which a peak, or a faint band, is not in
 FLAT = 1e-10  # an energy ratio below it is rounding, and its coherence is 0
 WELL_APART = 0.1  # the gap between a and ρ, or the gain in ρ from a shift, that counts as a fault
 SKILLED = 0.5  # the coherence that a shifted forecast needs in order to be called early or late
+FAR_SKILLED = 0.8  # and after a long shift, which also moves a forecast that fades under the taper
 LEARNT = 0.25  # the relative error under which a band or a peak is learnt
 NO_SKILL = 0.2  # the coherence under which the verdict speaks of no skill
 WORTH_A_SENTENCE = 0.05  # the share of the error that a cause needs in the verdict
