@@ -11,10 +11,6 @@ from textual import work
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
-
-from tsbias.config import Config
-from tsbias.errors import InputError, RunError
-from tsbias.runs import DEFAULT_ROOT, fresh_folder
 from tsbias.tui import jobs
 from tsbias.tui.catalogue import Entry
 from tsbias.tui.screens.compare import ComparePage
@@ -24,6 +20,10 @@ from tsbias.tui.screens.page import Page
 from tsbias.tui.screens.runs import RunsPage
 from tsbias.tui.screens.watch import WatchPage
 from tsbias.tui.themes import DARK, LIGHT, MARKERS
+
+from tsbias.config import Config
+from tsbias.errors import InputError, RunError
+from tsbias.runs import DEFAULT_ROOT, fresh_folder
 
 REPORTS = Path("reports")
 
@@ -111,7 +111,7 @@ class Laboratory(App[None]):
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         """Every key that works on this screen, by its meaning."""
-        named = {}
+        named: dict[str, SystemCommand] = {}
         for node, binding, enabled, _ in screen.active_bindings.values():
             meaning = binding.tooltip or binding.description
             if enabled and meaning and (node in (self, screen) or node.HELP):
@@ -159,17 +159,19 @@ class Laboratory(App[None]):
         entries = [Entry.read(folder, "") for folder in self.opened if folder != self.demo]
         live = [entry for entry in entries if jobs.can_stop(entry.standing, entry.config)]
         if not live:
-            return self.exit()
+            self.exit()
+            return
         queued = sum(entry.standing.state == "queued" for entry in live)
         going = len(live) - queued
         text = f"{going} {'run is' if going == 1 else 'runs are'} under way"
         text += f", and {queued} queued. The queue also goes on without the app." if queued else "."
+        if any(entry.standing.state == "paused" for entry in live):
+            text += " A paused run stays paused."
         answers = [
             ("l", "Leave training running; tsbias watch attaches again"),
             ("s", "Save and stop" + ", and empty the queue" * bool(queued)),
         ]
         self.push_screen(Question("Quit", text, answers), partial(self._leave, live))
-        return None
 
     def _leave(self, live: list[Entry], answer: str | None) -> None:
         if answer == "l":

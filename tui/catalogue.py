@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tsbias.tui import jobs
+from tsbias.tui.draft import command_line
+
 from tsbias.config import Config
 from tsbias.runs import summarize
 from tsbias.runs.folder import STATUS
-from tsbias.tui import jobs
-from tsbias.tui.draft import command_line
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Catalogue:
         self._known: dict[Path, tuple[object, Entry]] = {}
 
     def entries(self, others: Iterable[Path] = ()) -> list[Entry]:
-        known = {}
+        known: dict[Path, tuple[object, Entry]] = {}
         for folder in {*jobs.find_jobs(self._root), *others}:
             stamp = _modified(folder / STATUS), _modified(folder / jobs.LOCK), _modified(folder)
             old_stamp, entry = self._known.get(folder, (None, None))

@@ -2,31 +2,36 @@
 
 import os
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tsbias.config import resolve
-from tsbias.errors import RunError
 from tsbias.tui import jobs
 from tsbias.tui.feed import Feed
 from tsbias.tui.narration import narrate, waiting
 
+from tsbias.config import resolve
+from tsbias.errors import RunError
+
+# A narrow Informer learns the low tone at least twice as soon as the high one under every seed,
+# backend and precision tried; Autoformer and FEDformer learn both within a few dozen steps.
 SETTINGS: dict[str, object] = {
-    "data": "epf",
-    "d_model": 32,
-    "d_ff": 64,
-    "epochs": 4,
-    "probes_per_epoch": 16,
-}
+    "data": "epf", "points": 3000, "model": "informer", "seq_len": 32, "pred_len": 64,
+    "d_model": 32, "d_ff": 64, "n_heads": 4, "dropout": 0, "batch_size": 16, "lr": 1.5e-3,
+    "schedule": "constant", "epochs": 5, "patience": 0, "probes_per_epoch": 24,
+}  # fmt: skip
 
 _LINES = 10  # of narration in a headless run, besides those where a tone is learnt
 
 
 @contextmanager
 def demo_run() -> Iterator[Path]:
+    # So that a lost terminal or a kill tidies up as well.
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="tsbias-") as home:
         folder = Path(home, "demo")
         process = jobs.start(resolve(**SETTINGS), folder)
@@ -59,7 +64,8 @@ def tell(folder: Path, say: Callable[[str], None], remark: Callable[[str], None]
         for step in (step for step in feed.steps if step > told):
             told = step
             if moment := feed.moment(step):
-                now = step * _LINES // total, [track.learnt_at for track in moment.tracks]
+                learnt = [track.learnt_at for track in moment.tracks]
+                now = learnt, None in learnt and step * _LINES // total
                 if now != stage:
                     stage = now
                     say(f"step {step:>4}  {narrate(moment)}")

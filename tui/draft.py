@@ -24,7 +24,7 @@ class Draft:
 
     @classmethod
     def check(cls, typed: Mapping[str, str]) -> "Draft":
-        """Find every fault in `typed`. A setting that has no effect is left out, and is no fault."""
+        """Find every fault in `typed`. A setting without effect is left out, and is no fault."""
         settings = {name: text.strip() for name, text in typed.items() if text.strip()}
         errors: dict[str, str] = {}
         while True:

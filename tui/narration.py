@@ -2,8 +2,9 @@
 
 import math
 
-from tsbias.spectrum import Track, learning_order
 from tsbias.tui.feed import Feed, Moment
+
+from tsbias.spectrum import Track, learning_order
 
 # How much later one tone must be learnt than the other for the two to count as apart.
 _APART = 1.5
@@ -12,7 +13,7 @@ _APART = 1.5
 def track_names(moment: Moment) -> list[str]:
     tracks = moment.tracks
     if moment.has_tones and len(tracks) == 2:
-        return ["low tone", "high tone"]
+        return ["low", "high"]
     return [track.label for track in tracks]
 
 
@@ -50,21 +51,19 @@ def narrate(moment: Moment) -> str:
 
 def _two_tones(moment: Moment, low: Track, high: Track) -> str:
     first, second = moment.history.order
-    name = {track.frequency: n for track, n in zip((low, high), track_names(moment), strict=True)}
+    quick, slow = ("low", "high") if first.frequency == low.frequency else ("high", "low")
+    energies = f"{_energy(low)} of the low tone's energy and {_energy(high)} of the high tone's"
     if moment.probe.step == 0:
         return (
-            f"The truth is two tones, with periods of {low.label} and {high.label}. Untrained, the "
-            f"forecast has {_energy(low)} of the low one's energy and {_energy(high)} of the high's."
+            f"The truth is two tones, with periods of {low.label} and {high.label}. "
+            f"Untrained, the forecast has {energies}."
         )
     if first.learnt_at is None:
-        return (
-            f"Neither tone is learnt yet. The forecast has {_energy(low)} of the low tone's energy "
-            f"and {_energy(high)} of the high tone's."
-        )
+        return f"Neither tone is learnt yet. The forecast has {energies}."
     if second.learnt_at is None:
         return (
-            f"The {name[first.frequency]} is learnt, since step {first.learnt_at:,}. The {name[second.frequency]} is "
-            f"not: the forecast has {_energy(second)} of its energy, and an error of "
+            f"The {quick} tone is learnt, since step {first.learnt_at:,}. The {slow} tone is not: "
+            f"the forecast has {_energy(second)} of its energy, and an error of "
             f"{second.relative_error[-1]:.0%} there."
         )
     if second.learnt_at < _APART * max(first.learnt_at, 1):
@@ -72,14 +71,12 @@ def _two_tones(moment: Moment, low: Track, high: Track) -> str:
             f"Both tones are learnt, at much the same time: the low one at step "
             f"{low.learnt_at:,}, the high one at step {high.learnt_at:,}."
         )
-    times = f", {second.learnt_at / first.learnt_at:.1f} times as long" if first.learnt_at else ""
-    lesson = ""
-    if math.isclose(low.share, high.share, rel_tol=0.1):
-        lesson = " They are equally strong, so that gap is spectral bias."
+    times = f", {second.learnt_at / first.learnt_at:.1f} times as many" if first.learnt_at else ""
+    equal = math.isclose(low.share, high.share, rel_tol=0.1)
     return (
-        f"Both are learnt: the {name[first.frequency]} took {first.learnt_at:,} steps and the {name[second.frequency]} "
-        f"{second.learnt_at:,}{times}.{lesson}"
-    )
+        f"Both are learnt: the {quick} tone took {first.learnt_at:,} steps and the {slow} tone "
+        f"{second.learnt_at:,}{times}."
+    ) + " They are equally strong, so that gap is spectral bias." * equal
 
 
 def _energy(track: Track) -> str:

@@ -34,6 +34,8 @@ LIGHT = Theme(
     variables={"footer-background": "#eef0f3", "footer-key-foreground": "#0072b2"},
 )
 
+MUTED = "$foreground 60%"
+
 # Without colour, a line is known by its marker.
 MARKERS = "●▲■◆×○△□"
 _DARK_LINES = "#56b4e9 #e69f00 #2fbf94 #e08fbc #f0e442 #f0783c #8f9dff #d9dfeb"

@@ -45,8 +45,7 @@ def train_in_app(settings: Mapping[str, object], out: Path | None) -> None:
     """Start a run that outlives the terminal, and watch it."""
     config = resolve(**settings)
     _need_terminal("leave out --tui to train without one")
-    from tsbias.runs import fresh_folder
-    from tsbias.runs.writer import refuse_taken
+    from tsbias.runs import fresh_folder, refuse_taken
     from tsbias.tui import jobs
 
     if out is not None:

@@ -3,7 +3,6 @@
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
-
 from tsbias.tui.panes.bound import BoundPane, has_bound
 from tsbias.tui.panes.forecast import ForecastPane
 from tsbias.tui.panes.heat import HeatPane

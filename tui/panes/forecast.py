@@ -1,7 +1,6 @@
 """One window in time."""
 
 import numpy as np
-
 from tsbias.tui.panes.scene import NO_PROBE, Scene
 from tsbias.tui.plots.axes import Axis
 from tsbias.tui.plots.plot import Curve, Plot
@@ -24,9 +23,9 @@ class ForecastPane(Plot):
         true, pred = samples.true[window, :, channel], samples.pred[window, :, channel]
         before = samples.inputs[window, -max(len(true) // 4, 1) :, channel]
         steps = np.arange(-len(before), len(true)) + 1
-        detail = f"{samples.parts[window]} window {samples.indices[window]}"
-        if len(moment.channels) > 1:
-            detail = f"{moment.channels[channel]}, {detail}"
+        part = samples.parts[window]
+        name = f"{moment.channels[channel]} " if len(moment.channels) > 1 else ""
+        self.subject = f"{name}{'test ' * (part == 'test')}#{samples.indices[window]}"
         return self.show(
             [
                 Curve(steps, np.concatenate([before, true]), "true"),
@@ -35,5 +34,5 @@ class ForecastPane(Plot):
             Axis(whole=True),
             Axis(),
             marks=[(0, "")] if len(before) else [],
-            detail=detail,
+            detail="window" if part == "test" else f"{part} window",
         )

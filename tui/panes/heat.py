@@ -1,26 +1,27 @@
-"""The energy ratio at every frequency over training."""
+"""Every frequency over training."""
 
 import numpy as np
 from numpy.typing import NDArray
-
-from tsbias.spectrum import Moments
 from tsbias.tui.panes.scene import NO_PROBE, Scene
 from tsbias.tui.plots.axes import Floats
 from tsbias.tui.plots.heatmap import Field, HeatMap
 from tsbias.tui.plots.periods import period_axis, period_unit
 
+from tsbias.spectrum import Moments
+
 
 class HeatPane(HeatMap):
     HELP = (
-        "Heat map: the energy ratio at every period, step by step. Blue is too little, grey right, "
-        "orange too much; it is blank where the truth has no energy."
+        "Heat map: every period, step by step. As relative error, blue is learnt, grey is no "
+        "better than a flat line, and orange is worse; as energy ratio (m), blue is too little "
+        "and orange too much. It is blank where the truth has no energy to speak of."
     )
 
     def __init__(self) -> None:
-        super().__init__("Heat map", id="heat")
+        super().__init__("Relative error", id="heat")
 
     def inputs(self, scene: Scene) -> object:
-        return scene.moment, scene.steps
+        return scene.moment, scene.steps, scene.heat_error
 
     def present(self, scene: Scene) -> None:
         if not (moment := scene.moment):
@@ -31,14 +32,16 @@ class HeatPane(HeatMap):
 
         def pool(edges: NDArray[np.intp]) -> Floats:
             # A row that spans several bins adds their energies: ratios are never averaged.
-            rows = np.add.reduceat(heat.values[..., 1:], edges, axis=-1)
-            ratio = Moments(rows, heat.floor).energy_ratio
-            return np.asarray(np.log10(ratio.clip(0.01, 100)) / 2)
+            rows = Moments(np.add.reduceat(heat.values[..., 1:], edges, axis=-1), heat.floor)
+            if scene.heat_error:
+                return rows.relative_error - 1
+            return np.asarray(np.log10(rows.energy_ratio.clip(min=0.1)))
 
-        peaks = [track.frequency for track in moment.tracks]
+        self.heading = "Relative error" if scene.heat_error else "Ratio map"
+        scale = ("0", "2") if scene.heat_error else ("÷10", "×10")
         return self.show(
-            Field(np.array(history.steps, float), history.frequency[1:], pool, ("÷100", "×100")),
+            Field(np.array(history.steps, float), history.frequency[1:], pool, scale),
             scene.steps,
-            period_axis(moment.step_seconds, peaks),
-            detail=f"energy ratio {period_unit(moment.step_seconds)}",
+            period_axis(moment.step_seconds, [t.frequency for t in moment.tracks]),
+            detail=period_unit(moment.step_seconds),
         )

@@ -31,8 +31,8 @@ class LossPane(Plot):
         # A user's own loop logs its loss, and no MSE beside it.
         training = [p.loss if math.isnan(p.mse) else p.mse for p in progress]
         curves = [
-            Curve([p.step for p in progress], training, "training", 0),
             Curve([p.step for p in probes], [p.mse for p in probes], "probe"),
+            Curve([p.step for p in progress], training, "train", 0),
             Curve([e.step for e in epochs], [e.val_mse for e in epochs], "validation", 1, "dots"),
         ]
         if not (curves := [curve for curve in curves if curve.x]):

@@ -33,5 +33,5 @@ class RatioPane(Plot):
             RATIO_AXIS,
             levels=[1],
             marks=[(t.learnt_at, f"{name} learnt") for name, t in named if t.learnt_at],
-            detail="forecast / true, by step",
+            detail=f"of each {'tone' if moment.has_tones else 'peak'}, by step",
         )

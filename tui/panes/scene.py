@@ -18,6 +18,7 @@ class Scene:
     channel: int | None = None  # None pools them
     window: int = 0
     log: bool = True
+    heat_error: bool = True  # or else the energy ratio
 
     @property
     def steps(self) -> Axis:

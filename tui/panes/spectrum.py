@@ -26,12 +26,12 @@ class SpectrumPane(Plot):
         if not (moment := scene.moment):
             return self.wait(NO_PROBE)
         diagnosis, detail = moment.diagnosis, f"energy {period_unit(moment.step_seconds)}"
-        spectra = diagnosis.tapered
+        spectra, self.subject = diagnosis.tapered, ""
         if scene.channel is not None:
             spectra = diagnosis.channels[scene.channel].tapered
-            detail = f"{moment.channels[scene.channel]}, {detail}"
+            self.subject = moment.channels[scene.channel]
         elif diagnosis.sums.channels > 1:
-            detail = f"all channels, {detail}"
+            detail += ", all channels"
         frequency = diagnosis.frequency[1:]
         peaks = [track.frequency for track in moment.tracks]
         return self.show(

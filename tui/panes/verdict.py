@@ -5,16 +5,17 @@ import math
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
+from tsbias.tui.panes.scene import NO_PROBE, Scene
+from tsbias.tui.themes import MUTED
+from tsbias.tui.widgets.line import Line
 
 from tsbias.spectrum import Finding, Status, verdict
-from tsbias.tui.panes.scene import NO_PROBE, Scene
-from tsbias.tui.widgets.line import Line
 
 _STATUS_COLOURS = {
     Status.LEARNT: "$text-success",
     Status.DAMPED: "$text-primary",
-    Status.TOO_LITTLE: "$text-muted",
-    Status.UNSURE: "$text-muted",
+    Status.TOO_LITTLE: MUTED,
+    Status.UNSURE: MUTED,
 }
 
 
@@ -45,8 +46,8 @@ class VerdictPane(VerticalScroll, inherit_bindings=False):
             diagnosis, detail = moment.diagnosis, f"so far, at step {moment.probe.step:,}"
         else:
             self.border_title = Content.styled("Verdict", "bold")
-            return self._text.say(Content.styled(NO_PROBE, "$text-muted"))
-        self.border_title = Content.assemble(("Verdict", "bold"), (f"  {detail}", "$text-muted"))
+            return self._text.say(Content.styled(NO_PROBE, MUTED))
+        self.border_title = Content.assemble(("Verdict", "bold"), (f"  {detail}", MUTED))
         parts = [Content(sentence) for sentence in verdict(diagnosis, tested)]
         if math.isfinite(diagnosis.mse) and (findings := diagnosis.peaks or diagnosis.bands):
             parts.insert(0, _table(findings))
@@ -59,12 +60,12 @@ def _is_final(scene: Scene) -> bool:
 
 def _table(findings: list[Finding]) -> Content:
     width = max(len("period"), *(len(finding.label) for finding in findings))
-    lines = [Content.styled(f"{'period':{width}}  energy  coherence", "$text-muted")]
+    lines = [Content.styled(f"{'period':{width}}  energy  coherence", MUTED)]
     for finding in findings:
         ratio, rho = _figure(finding.energy_ratio), _figure(finding.coherence)
         status = finding.status.value, _STATUS_COLOURS.get(finding.status, "$text-warning")
         if finding.status is Status.UNSURE and finding.leaning is not Status.UNSURE:
-            status = f"{finding.leaning.value}?", "$text-muted"
+            status = f"{finding.leaning.value}?", MUTED
         lines.append(Content.assemble(f"{finding.label:{width}}  {ratio:>6}  {rho:>9}  ", status))
     return Content("\n").join(lines)
 

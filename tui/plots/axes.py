@@ -22,7 +22,7 @@ def number(value: float, digits: int = 3) -> str:
     if 1e4 <= size < 1e9:
         unit, suffix = (1e3, "k") if size < 1e6 else (1e6, "M")
         return number(value / unit, digits) + suffix
-    if size == 0 or 1e-3 <= size < 1e4:
+    if size == 0 or 1e-2 <= size < 1e4:
         digits = max(digits, len(str(int(size))))
         return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
@@ -66,7 +66,7 @@ class Axis:
             values, labels = map(list, zip(*self.landmarks, strict=True))
         else:
             values = self._decades(low, high, most) if self.log else []
-            if len(values) < 2:
+            if len(values) < 2 or high - low < 0.8:
                 ends = (10**low, 10 ** min(high, 300)) if self.log else span
                 values = self._steps(*ends, most)
             labels = _distinct_labels(values)
@@ -75,8 +75,10 @@ class Axis:
 
     def _decades(self, low: float, high: float, most: int) -> list[float]:
         low, high = max(low, -300), min(high, 300)
-        stride = max(1, math.ceil((high - low) / most))
-        powers = range(math.floor(low / stride) * stride, math.floor(high) + 1, stride)
+        stride = max(1, math.ceil((high - low) / most - 0.25))
+        top = math.floor(high)
+        top -= top % stride if low <= 0 <= high else 0  # 1 is a tick whenever it is in view
+        powers = range(top, math.floor(low) - 1, -stride)
         density = most / max(high - low, 1e-9)
         factors = (1, 2, 5) if density >= 3 else (1, 3) if density >= 2 else (1,)
         values = [factor * 10.0**power for factor in factors for power in powers]
@@ -85,7 +87,7 @@ class Axis:
     def _steps(self, low: float, high: float, most: int) -> list[float]:
         rough = max((high - low) / most, 1 if self.whole else 1 / _LARGEST)
         unit = 10.0 ** math.floor(math.log10(rough))
-        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough * 0.99)
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough * 0.7)
         return [k * step for k in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 

@@ -4,30 +4,36 @@ The library only ever sees coordinates between 0 and 1, plain colours and ready-
 data can upset it.
 """
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from rich.cells import cell_len
+from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Grid
-from textual.content import Content
+from textual.strip import Strip
 from textual.widgets import Static
 from textual_hires_canvas import Canvas
 from textual_plot import AxisFormatter, PlotWidget
-
 from tsbias.tui.plots.axes import Axis, Floats, Span
 from tsbias.tui.themes import Palette
-from tsbias.tui.widgets.line import Line
 
 _TICKS = {(0, 0, 2, 0): "┬", (0, 0, 0, 2): "┤"}
 _ZOOM = 1.5
 _DEEPEST_ZOOM = 1e-5
 
 
-class _RoundCanvas(Canvas):
+class _Canvas(Canvas):
+    def render_line(self, y: int) -> Strip:
+        # The library's lines past its end have no style, on which NO_COLOR's filter fails.
+        line = super().render_line(y)
+        return line if line.cell_length else Strip.blank(self.size.width, self.rich_style)
+
     def draw_rectangle_box(
         self, x0: int, y0: int, x1: int, y1: int, thickness: int = 1, style: str = "white"
     ) -> None:
@@ -51,7 +57,7 @@ class Frame(PlotWidget, inherit_bindings=False):
     """Base of plots and heat maps. They say what range they cover, and draw inside it."""
 
     ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = [  # type: ignore[assignment]
+    BINDINGS: ClassVar[list[BindingType]] = [
         Binding("plus,equals_sign", f"zoom({_ZOOM})", "Zoom in", show=False),
         Binding("minus", f"zoom({1 / _ZOOM})", "Zoom out", show=False),
         Binding("shift+left", "pan(-0.2)", "Pan left", show=False),
@@ -62,14 +68,13 @@ class Frame(PlotWidget, inherit_bindings=False):
     def __init__(self, heading: str, *, id: str | None = None) -> None:
         super().__init__(id=id, allow_pan_and_zoom=False)
         self.heading = heading
-        self.detail = ""
+        self.subject = ""  # follows the heading
+        self.detail = ""  # follows that, where there is room
         self.placeholder = " "  # shown in place of the axes while there is nothing to draw
         self.x_axis, self.y_axis = Axis(), Axis()
         self.view: tuple[Span, Span] = ((0.0, 1.0), (0.0, 1.0))
         self.zoomed = False
-        self.canvas = _RoundCanvas(1, 1, id="plot")
-        self._caption = Line(classes="caption")
-        self._notice = Line(classes="notice")
+        self.canvas = _Canvas(1, 1, id="plot")
 
     def x_span(self) -> Span:
         raise NotImplementedError
@@ -77,7 +82,7 @@ class Frame(PlotWidget, inherit_bindings=False):
     def y_span(self, x_span: Span) -> Span:
         raise NotImplementedError
 
-    def legend(self, palette: Palette) -> list[Content]:
+    def legend(self, palette: Palette, terse: bool) -> list[Text]:
         raise NotImplementedError
 
     def draw(self, palette: Palette) -> None:
@@ -88,13 +93,11 @@ class Frame(PlotWidget, inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         with Grid():
-            yield Canvas(1, 1, id="margin-top")
-            yield Canvas(1, 1, id="margin-left")
+            yield _Canvas(1, 1, id="margin-top")
+            yield _Canvas(1, 1, id="margin-left")
             yield self.canvas
-            yield Canvas(1, 1, id="margin-bottom")
+            yield _Canvas(1, 1, id="margin-bottom")
         yield Static(id="legend")
-        yield self._caption
-        yield self._notice
 
     def on_mount(self) -> None:
         self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 6
@@ -127,7 +130,7 @@ class Frame(PlotWidget, inherit_bindings=False):
     def wait(self, reason: str) -> None:
         """Say why there is nothing to draw."""
         if reason != self.placeholder:
-            self.placeholder, self.detail = reason, ""
+            self.placeholder = reason
             self.redraw()
 
     def redraw(self) -> None:
@@ -136,19 +139,13 @@ class Frame(PlotWidget, inherit_bindings=False):
         if not self.zoomed and not self.placeholder:
             x_span = self.x_span()
             self.view = x_span, self.y_span(x_span)
-        palette = Palette(self.app)
         self.clear()
         # The library puts a point at the upper x or the lower y limit under the frame.
         self.set_xlimits(0, 1 + 1e-9)
         self.set_ylimits(-1e-9, 1)
         self._label_axes()
-        self._write_caption(palette)
-        self._notice.say(self.placeholder)
-        if self.placeholder:
-            self._notice.styles.width, self._notice.styles.height = self.columns, self.rows
-            self._notice.offset = (self.margin_left + 1, 1)
-        else:
-            self.draw(palette)
+        if not self.placeholder:
+            self.draw(Palette(self.app))
 
     def _label_axes(self) -> None:
         rows = {} if self.placeholder else self._row_labels()
@@ -178,23 +175,48 @@ class Frame(PlotWidget, inherit_bindings=False):
                 labels[column] = label
         return labels
 
-    def _write_caption(self, palette: Palette) -> None:
-        heading = Content.styled(self.heading, "bold")
-        details = [Content.styled(self.detail, palette.muted)] if self.detail else []
-        legend = [] if self.placeholder else self.legend(palette)
-        for parts in ([heading, *details, *legend], [heading, *legend], legend or [heading]):
-            caption = Content("  ").join(parts)
-            if caption.cell_length <= self.columns - 2:
-                break
-        caption = caption.truncate(max(self.columns - 2, 1), ellipsis=True).pad(1, 1)
-        self._caption.say(caption)
-        self._caption.offset = (self.margin_left + 1, 0)
+    def caption(self, palette: Palette) -> Text:
+        """As much of the heading, subject, detail and legend as fits in the frame's top edge."""
+        choices = [Text.assemble((self.heading, "bold"))]
+        if not self.placeholder:
+            heading, legend = choices[0], self.legend(palette, terse=False)
+            brief, whole = (
+                [Text.assemble((text, palette.muted))] if text else []
+                for text in (self.subject, f"{self.subject} {self.detail}".strip())
+            )
+            choices = [
+                Text("  ").join([heading, *whole, *legend]),
+                Text("  ").join([heading, *brief, *legend]),
+                Text(" ").join([heading, *brief, *self.legend(palette, terse=True)]),
+            ]
+        room = max(self.columns - 2, 1)
+        caption = next((text for text in choices if text.cell_len <= room), choices[-1])
+        caption.truncate(room, overflow="ellipsis")
+        caption.pad(1)
+        return caption
+
+    def write(self, column: int, row: int, text: Text) -> None:
+        for segment in text.render(self.app.console):
+            style = str(segment.style) if segment.style else ""
+            for char in segment.text:
+                # A wide character fills two cells, and a combining one none.
+                for cell in [char, ""][: cell_len(char)]:
+                    self.canvas.set_pixel(column, row, cell, style)
+                    column += 1
 
     def _render_plot(self) -> None:
         with self.canvas.batch_refresh():
             super()._render_plot()
-            if self.canvas.size == (self.columns + 2, self.rows + 2) and not self.placeholder:
-                self.paint(Palette(self.app))
+            if self.canvas.size != (self.columns + 2, self.rows + 2):
+                return  # It is being laid out, and is drawn again after that.
+            palette = Palette(self.app)
+            self.write(1, 0, self.caption(palette))
+            if not self.placeholder:
+                self.paint(palette)
+            lines = textwrap.wrap(self.placeholder, self.columns)[: self.rows]
+            for row, line in enumerate(lines, 1 + (self.rows - len(lines)) // 2):
+                centred = 1 + (self.columns - len(line)) // 2
+                self.write(centred, row, Text.assemble((line, palette.muted)))
 
     def combine_quad_with_pixel(
         self, quad: tuple[int, int, int, int], canvas: Canvas, x: int, y: int

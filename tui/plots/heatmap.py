@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from textual.content import Content
-
+from rich.text import Text
 from tsbias.tui.plots.axes import Axis, Floats, Span
 from tsbias.tui.plots.frame import Frame
 from tsbias.tui.themes import Palette
@@ -38,24 +37,26 @@ class HeatMap(Frame):
     def y_span(self, x_span: Span) -> Span:
         return self.y_axis.span([self.y_axis.place(self.field.y)])
 
-    def legend(self, palette: Palette) -> list[Content]:
+    def legend(self, palette: Palette, terse: bool) -> list[Text]:
         low, high = self.field.scale
         colours = _ramp(palette)
         keys = [
-            (_SHADES[level] if self.app.no_color else "▆", colours[level])
-            for level in range(0, 2 * _LEVELS + 1, 2)
+            (_SHADES[level], "") if self.app.no_color else ("▆", colours[level])
+            for level in range(0, 2 * _LEVELS + 1, _LEVELS if terse else 2)
         ]
-        return [Content.assemble(low, " ", *keys, " ", high)]
+        return [Text.assemble(low, " ", *keys, " ", high)]
 
     def paint(self, palette: Palette) -> None:
         colours = _ramp(palette)
-        levels = self._levels()
+        levels = self._levels(self.rows if self.app.no_color else 2 * self.rows)
+        if self.app.no_color:
+            levels = [row for row in levels for _ in range(2)]
         for row, (uppers, lowers) in enumerate(zip(levels[::2], levels[1::2], strict=True), 1):
             for column, (upper, lower) in enumerate(zip(uppers, lowers, strict=True), 1):
                 if upper < 0 and lower < 0:
                     continue
                 if self.app.no_color:
-                    char, style = _SHADES[upper if upper >= 0 else lower], palette.ink
+                    char, style = _SHADES[upper], palette.ink
                 elif upper < 0:
                     char, style = "▄", colours[lower]
                 elif lower < 0:
@@ -64,16 +65,17 @@ class HeatMap(Frame):
                     char, style = "▀", f"{colours[upper]} on {colours[lower]}"
                 self.canvas.set_pixel(column, row, char, style)
 
-    def _levels(self) -> list[list[int]]:
+    def _levels(self, rows: int) -> list[list[int]]:
         """The colour of each pixel, from the top; -1 where there is no value."""
         x, y = self.across(self.field.x), self.up(self.field.y)
-        edges = _nearest(y, np.linspace(0, 1, 2 * self.rows, endpoint=False))
+        bottoms = np.arange(rows) / rows
+        edges = np.minimum(np.searchsorted(y, bottoms), _nearest(y, bottoms + 0.5 / rows))
         across = (np.arange(self.columns) + 0.5) / self.columns
         values = self.field.pool(edges)[_nearest(x, across)]
         values[across > max(x[-1], across[0])] = np.nan
         levels = np.rint((values.clip(-1, 1) + 1) * _LEVELS)
-        rows: list[list[int]] = np.nan_to_num(levels, nan=-1).astype(int).T[::-1].tolist()
-        return rows
+        pixels: list[list[int]] = np.nan_to_num(levels, nan=-1).astype(int).T[::-1].tolist()
+        return pixels
 
 
 def _nearest(positions: Floats, wanted: Floats) -> NDArray[np.intp]:

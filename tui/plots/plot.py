@@ -6,10 +6,9 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from textual.content import Content
+from rich.text import Text
 from textual_plot import HiResMode
-
-from tsbias.tui.plots.axes import Axis, Span, strokes
+from tsbias.tui.plots.axes import Axis, Floats, Span, strokes
 from tsbias.tui.plots.frame import Frame
 from tsbias.tui.themes import MARKERS, Palette
 
@@ -60,12 +59,16 @@ class Plot(Frame):
             in_view.append(self.y_axis.place(curve.y)[(x >= x_span[0]) & (x <= x_span[1])])
         return self.y_axis.span(in_view, pad=0.04)
 
-    def legend(self, palette: Palette) -> list[Content]:
+    def legend(self, palette: Palette, terse: bool) -> list[Text]:
         entries = []
-        for curve in self.curves:
-            if curve.label:
-                key = _KEYS.get(curve.kind) or self._marker(curve) or "━"
-                entries.append(Content.assemble((key, _colour(curve, palette)), " ", curve.label))
+        for curve in (curve for curve in self.curves if curve.label):
+            key = _KEYS.get(curve.kind) or self._marker(curve) or "━"
+            colour = _colour(curve, palette)
+            if terse and not self.app.no_color:
+                tint = palette.muted if curve.slot is None else colour
+                entries.append(Text.assemble((curve.label.replace(" ", ""), tint)))
+            else:
+                entries.append(Text.assemble((key, colour), "" if terse else " ", curve.label))
         return entries
 
     def draw(self, palette: Palette) -> None:
@@ -82,6 +85,8 @@ class Plot(Frame):
 
     def paint(self, palette: Palette) -> None:
         for curve in self.curves:
+            self._mark(curve, palette)
+        for curve in self.curves:
             if curve.kind == "area":
                 self._fill(curve, palette)
         for level in self.y_axis.place(self.levels):
@@ -94,8 +99,6 @@ class Plot(Frame):
                 column = self.cell(across, 0)[0]
                 self._guide([(column, y) for y in range(1, self.rows + 1)], "╎", palette.faint)
                 self._tag(column, label, palette.muted)
-        for curve in self.curves:
-            self._mark(curve, palette)
 
     def _marker(self, curve: Curve) -> str:
         if curve.kind != "line" or curve.slot is None or not self.app.no_color:
@@ -112,11 +115,11 @@ class Plot(Frame):
             if np.isfinite(up):
                 self.canvas.set_pixel(*self.cell(x, up), marker, _colour(curve, palette))
 
-    def _heights(self, curve: Curve, across: ArrayLike) -> np.ndarray:
+    def _heights(self, curve: Curve, across: Floats) -> Floats:
         x = self.across(curve.x)
         if not x.size:
             return np.full(np.shape(across), np.nan)
-        return np.interp(np.asarray(across), x, self.up(curve.y), left=np.nan, right=np.nan)
+        return np.asarray(np.interp(across, x, self.up(curve.y), left=np.nan, right=np.nan))
 
     def _fill(self, curve: Curve, palette: Palette) -> None:
         heights = self._heights(curve, (np.arange(self.columns) + 0.5) / self.columns)
@@ -145,8 +148,7 @@ class Plot(Frame):
                 cells = range(start, start + len(label))
                 inside = start >= 1 and cells.stop <= self.columns + 1
                 if inside and all(self.canvas.get_pixel(x, row)[0] == " " for x in cells):
-                    for x, char in zip(cells, label.replace(" ", "\xa0"), strict=True):
-                        self.canvas.set_pixel(x, row, char, style)
+                    self.write(start, row, Text.assemble((label.replace(" ", "\xa0"), style)))
                     return
 
 

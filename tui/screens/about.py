@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from rich.table import Table
 from rich.text import Text
-
-from tsbias.config import Config, settings_of
 from tsbias.tui.draft import command_line
 from tsbias.tui.feed import Feed
 from tsbias.tui.screens.dialogues import Sheet
+
+from tsbias.config import Config, settings_of
 
 
 def about_run(feed: Feed) -> Sheet:

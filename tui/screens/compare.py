@@ -10,9 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Grid, VerticalScroll
 from textual.widgets import Static
-
 from tsbias.tui.feed import Feed, Moment
-from tsbias.tui.narration import track_names
 from tsbias.tui.panes.ratio import RATIO_AXIS
 from tsbias.tui.panes.scene import NO_PROBE
 from tsbias.tui.panes.spectrum import energy_axis
@@ -22,7 +20,7 @@ from tsbias.tui.plots.periods import period_axis, period_unit
 from tsbias.tui.plots.plot import Curve, Plot
 from tsbias.tui.pulse import Pulse
 from tsbias.tui.screens.about import settings_in_use
-from tsbias.tui.screens.page import Page
+from tsbias.tui.screens.page import WIDE, Page
 from tsbias.tui.themes import MARKERS, Palette
 from tsbias.tui.widgets.status import state_look
 
@@ -84,6 +82,9 @@ class ComparePage(Page):
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self._present())
 
+    def on_resize(self) -> None:
+        self._present()
+
     def on_screen_resume(self) -> None:
         self._pulse.now()
 
@@ -126,8 +127,8 @@ class ComparePage(Page):
         table = Table(box=None, padding=(0, 2, 0, 0), header_style=palette.muted)
         for heading in ("", *settings, "val MSE", "test MSE", "state"):
             table.add_column(heading.replace("_", " "))
-        table.add_column("run", no_wrap=True, ratio=1, style=palette.muted)
-        table.expand = True
+        named = not settings or self.app.size.width >= WIDE
+        table.add_column("run" if named else "", style=palette.muted)
         for slot, feed in enumerate(self.feeds):
             status, (state, colour) = feed.reader.status, state_look(feed.standing.state)
             table.add_row(
@@ -136,7 +137,7 @@ class ComparePage(Page):
                 number(status.best.val_mse, 4) if status.best else "–",
                 number(status.test["model"].mse, 4) if "model" in status.test else "–",
                 Text(state, self.colour(colour)),
-                Text(feed.name),
+                Text(feed.name if named else ""),
             )
         return table
 
@@ -163,21 +164,18 @@ class ComparePage(Page):
         )
 
     def _draw_ratios(self, moments: dict[int, Moment]) -> None:
-        names = {
-            track.label: name
-            for moment in moments.values()
-            for track, name in zip(moment.tracks, track_names(moment), strict=True)
-        }
+        names = list(dict.fromkeys(t.label for m in moments.values() for t in m.tracks))
         if not names:
             return self._ratio.wait("the truth has no peak to follow")
-        label = list(names)[self.peak % len(names)]
+        label = names[self.peak % len(names)]
         curves = [
             Curve(moment.history.steps, track.energy_ratio, slot=slot)
             for slot, moment in moments.items()
             for track in moment.tracks
             if track.label == label
         ]
-        return self._ratio.show(curves, _STEPS, RATIO_AXIS, levels=[1], detail=names[label])
+        self._ratio.subject = f"at {label}"
+        return self._ratio.show(curves, _STEPS, RATIO_AXIS, levels=[1], detail="by step")
 
     def action_peak(self, by: int) -> None:
         self.peak += by

@@ -8,8 +8,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, HorizontalGroup, Vertical
 from textual.content import Content
 from textual.widgets import Button
-
-from tsbias.config import flag
 from tsbias.tui.draft import Draft, command_line
 from tsbias.tui.plots.frame import Frame
 from tsbias.tui.screens.page import Page
@@ -17,12 +15,14 @@ from tsbias.tui.widgets.form import DataField, SettingsForm
 from tsbias.tui.widgets.line import Line
 from tsbias.tui.widgets.preview import Preview
 
+from tsbias.config import flag
+
 
 class LaunchPage(Page):
     PAGE = "new"
     HELP = (
-        "Choose data and a model, and start training. Tab moves between the fields, and enter "
-        "opens a list. A field left alone shows its default, dimmed."
+        "Choose data and a model, and start training. Arrows or tab move between the fields, "
+        "and enter opens a list. A field left alone shows its default, dimmed."
     )
     AUTO_FOCUS = "Select"
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -13,7 +13,6 @@ from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Footer, Static
-
 from tsbias.tui.screens.dialogues import Sheet
 from tsbias.tui.widgets.line import Line
 
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from tsbias.tui.app import Laboratory
 
 PAGES = ("new", "watch", "runs", "compare")
+WIDE = 130
 
 
 class Tab(Static):
@@ -37,8 +37,8 @@ class Tab(Static):
 
 class Page(Screen[None]):
     PAGE: ClassVar[str]
-    HELP: ClassVar[str]  # type: ignore[misc]
-    HORIZONTAL_BREAKPOINTS = [(0, "-tiny"), (60, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    HELP: ClassVar[str]
+    HORIZONTAL_BREAKPOINTS = [(0, "-tiny"), (60, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-low"), (16, "-short"), (36, "-tall")]  # noqa: RUF012
 
     @property

@@ -10,6 +10,8 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import DirectoryTree, Input, Static
 
+from tsbias.config.data import FILE_SUFFIXES
+
 _HINT = "enter opens · backspace goes up · tab types a path · esc cancels"
 
 
@@ -17,7 +19,8 @@ class _Tree(DirectoryTree):
     ICON_NODE, ICON_NODE_EXPANDED, ICON_FILE = "▸ ", "▾ ", "  "
 
     def filter_paths(self, paths: Iterable[Path]) -> Iterable[Path]:
-        return [path for path in paths if not path.name.startswith((".", "__"))]
+        visible = (path for path in paths if not path.name.startswith((".", "__")))
+        return [p for p in visible if p.suffix.lower() in FILE_SUFFIXES or self._safe_is_dir(p)]
 
 
 class FilePicker(ModalScreen[str | None]):

@@ -14,16 +14,13 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.coordinate import Coordinate
 from textual.widgets import DataTable, Input
-
 from tsbias.tui import jobs
 from tsbias.tui.catalogue import Catalogue, Entry
 from tsbias.tui.plots.axes import number
 from tsbias.tui.pulse import Pulse
-from tsbias.tui.screens.page import Page
+from tsbias.tui.screens.page import WIDE, Page
 from tsbias.tui.widgets.line import Line
 from tsbias.tui.widgets.status import state_look
-
-_WIDE = 130
 
 
 @dataclass(frozen=True)
@@ -133,7 +130,7 @@ class RunsPage(Page):
         return 1 if any(entry.standing.live for entry in self._entries) else 3
 
     def _columns(self) -> list[Column]:
-        return [column for column in COLUMNS if column.narrow or self.app.size.width >= _WIDE]
+        return [column for column in COLUMNS if column.narrow or self.app.size.width >= WIDE]
 
     def _ordered(self) -> list[Entry]:
         words, value = self._filter.value.split(), self._sorted_by.value

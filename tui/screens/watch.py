@@ -10,8 +10,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.timer import Timer
-
-from tsbias.runs import steer
 from tsbias.tui import jobs
 from tsbias.tui.feed import Feed
 from tsbias.tui.narration import narrate, waiting
@@ -21,11 +19,15 @@ from tsbias.tui.plots.frame import Frame
 from tsbias.tui.pulse import Pulse
 from tsbias.tui.screens.about import about_run
 from tsbias.tui.screens.page import Page
+from tsbias.tui.themes import MUTED
 from tsbias.tui.widgets.line import Line
 from tsbias.tui.widgets.status import StatusLine
 
+from tsbias.runs import steer
+
 _REPLAY_SECONDS = 20
-_DEMO_FRAME_SECONDS = 0.5
+_DEMO_FRAME_SECONDS = 0.4
+_DEMO_OPENING_FRAMES = 10  # for which the untrained forecast stays, to be read about
 _NO_RUN = "No run is open. Press n to start one, or r to choose from those there are."
 
 
@@ -46,16 +48,17 @@ class WatchPage(Page):
         Binding("v", "page", "More", tooltip="Show the panes that do not fit"),
         Binding("tab", "pane(1)", "Next pane", show=False),
         Binding("shift+tab", "pane(-1)", "Previous pane", show=False),
-        Binding("z,enter", "maximise", "Maximise", tooltip="Maximise the pane, or restore it"),
+        Binding("z,enter", "maximise", "Max", tooltip="Maximise the pane, or restore it"),
         Binding("escape", "restore", "Restore the panes", show=False, system=True),
         Binding("l", "log", "Log or linear energy and loss", show=False),
+        Binding("m", "measure", "Heat map of the error or of the energy ratio", show=False),
         Binding("full_stop", "channel(1)", "Next channel", show=False),
         Binding("comma", "channel(-1)", "Previous channel", show=False),
         Binding("right_square_bracket", "window(1)", "Next window", show=False),
         Binding("left_square_bracket", "window(-1)", "Previous window", show=False),
         Binding("j", "run(1)", "Next open run", show=False),
         Binding("k", "run(-1)", "Previous open run", show=False),
-        Binding("i", "about", "Info", tooltip="Settings, notices and Fourier modes"),
+        Binding("i", "about", "Settings, notices and Fourier modes", show=False),
         Binding("e", "app.export", "Export the report", show=False),
     ]
 
@@ -66,9 +69,10 @@ class WatchPage(Page):
         self.until = math.inf
         self.channel: int | None = None
         self.window = 0
-        self.log_scale = True
+        self.log_scale = self.heat_error = True
         self._pulse = Pulse(self, self._beat)
         self._replay: Timer | None = None
+        self._held = 0  # frames for which the replay stands still
         self._offered: object = None
 
     def body(self) -> ComposeResult:
@@ -95,7 +99,7 @@ class WatchPage(Page):
             self._go_to(math.inf)
             if folder == self.lab.demo:
                 # On a fast machine the demo's run is over too soon to follow, so it is paced.
-                self.until = 0
+                self.until, self._held = 0, _DEMO_OPENING_FRAMES
                 self._replay = self.set_interval(_DEMO_FRAME_SECONDS, self._play)
         if self.feed.poll() and not self.feed.behind:
             self._present()
@@ -108,13 +112,15 @@ class WatchPage(Page):
         if not moment or (self.channel or 0) >= len(moment.channels):
             self.channel = None
         opened = self.lab.opened
-        place = f"  {opened.index(feed.folder) + 1}/{len(opened)}" if len(opened) > 1 else ""
-        self.put("#subject", Content.assemble(feed.name, (place, "$text-muted")))
+        place = f"{opened.index(feed.folder) + 1}/{len(opened)} " if len(opened) > 1 else ""
+        self.put("#subject", Content.assemble((place, MUTED), feed.name))
         busy = feed.standing.state in ("building", "queued")
         self.put("#narration", narrate(moment) if moment and not busy else waiting(feed))
         self.put("#notice", _notice(feed))
         self.board.present(
-            Scene(feed, moment, self.until, self.channel, self.window, self.log_scale)
+            Scene(
+                feed, moment, self.until, self.channel, self.window, self.log_scale, self.heat_error
+            )
         )
         self.status.present(feed, self.until, self._replay is not None)
         self._offer_keys()
@@ -163,7 +169,7 @@ class WatchPage(Page):
     def _go_to(self, step: float) -> None:
         if self._replay:
             self._replay.stop()
-        self._replay, self.until = None, step
+        self._replay, self._held, self.until = None, 0, step
         self._present()
 
     def action_scrub(self, by: float) -> None:
@@ -188,11 +194,13 @@ class WatchPage(Page):
         if demo:
             self.feed.poll()
         later = [step for step in self.feed.steps if step > self.until]
-        if later:
+        if self._held and self.feed.steps:
+            self._held -= 1
+        elif later:
             self.until = later[0]
         elif not (demo and self.feed.standing.live):
-            return self._go_to(math.inf)
-        return self._present()
+            self._go_to(math.inf)
+        self._present()
 
     def action_pane(self, by: int) -> None:
         self.board.next_pane(by)
@@ -212,6 +220,10 @@ class WatchPage(Page):
         self.log_scale = not self.log_scale
         self._present()
 
+    def action_measure(self) -> None:
+        self.heat_error = not self.heat_error
+        self._present()
+
     def action_channel(self, by: int) -> None:
         if self.feed and (moment := self.feed.moment(self.until)) and len(moment.channels) > 1:
             choices = [None, *range(len(moment.channels))]
@@ -224,7 +236,7 @@ class WatchPage(Page):
 
     def action_run(self, by: int) -> None:
         opened = self.lab.opened
-        self.lab.watched = opened[(opened.index(*self.folders()) + by) % len(opened)]
+        self.lab.watched = opened[(opened.index(self.folders()[0]) + by) % len(opened)]
         self._pulse.now()
 
     def action_about(self) -> None:
@@ -239,7 +251,7 @@ def _notice(feed: Feed) -> Content:
         return Content.styled(f"✗ {standing.message}", "$text-error")
     notices = list(dict.fromkeys(notice.message for notice in feed.reader.notices))
     if standing.state == "stopped" and standing.message:
-        return Content.styled(f"■ Stopped: {standing.message}", "$text-muted")
+        return Content.styled(f"■ Stopped: {standing.message}", MUTED)
     if not notices:
         return Content()
     count = f"{len(notices)} notices (i shows all): " if len(notices) > 1 else ""

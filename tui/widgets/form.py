@@ -1,13 +1,18 @@
 """The settings form. Its fields, help and errors all come from the one config."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from textual import events, on
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import Collapsible, Input, Label, Select
+from textual.widgets import Collapsible, Input, Label, OptionList, Select
+from tsbias.tui.draft import BATCHES, Draft
+from tsbias.tui.screens.picker import FilePicker
+from tsbias.tui.widgets.line import Line
 
 from tsbias.config import (
     MODELS,
@@ -20,12 +25,9 @@ from tsbias.config import (
     settings_of,
 )
 from tsbias.config.data import BENCHMARKS, GENERATORS
-from tsbias.tui.draft import BATCHES, Draft
-from tsbias.tui.screens.picker import FilePicker
-from tsbias.tui.widgets.line import Line
 
 _MAIN = ("model", "variant", "loss", "regularizer", "preset")
-_ADVANCED = {"Data": DataConfig, "Model": ModelConfig, "Training": TrainingConfig}
+_ADVANCED = {"Model": ModelConfig, "Training": TrainingConfig, "Data": DataConfig}
 _OTHER = "\0other"  # the choice that asks for a value which is not on the list
 _OWN_MODEL = "your own…"
 
@@ -54,6 +56,8 @@ class Field(VerticalGroup):
 
     def follow(self, draft: Draft) -> None:
         self._error.say(draft.errors.get(self.key, ""))
+        if self.key in draft.errors and self.has_focus_within:
+            self.call_after_refresh(self.scroll_visible, animate=False)
 
     def edited(self, text: str) -> None:
         self.post_message(self.Edited(self.key, text))
@@ -158,6 +162,11 @@ class BatchField(Field):
 
 
 class SettingsForm(VerticalScroll, can_focus=False):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "move(1)", "Next field", show=False, priority=True),
+        Binding("up", "move(-1)", "Previous field", show=False, priority=True),
+    ]
+
     @dataclass
     class Changed(Message):
         drafts: list[Draft]  # one for each run to launch
@@ -208,6 +217,12 @@ class SettingsForm(VerticalScroll, can_focus=False):
         for field in self.query(Field):
             field.follow(draft)
         self.post_message(self.Changed(self.drafts))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "move" or not isinstance(self.screen.focused, OptionList)
+
+    def action_move(self, by: int) -> None:
+        (self.screen.focus_next if by > 0 else self.screen.focus_previous)("SettingsForm *")
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         field = next((w for w in event.widget.ancestors if isinstance(w, Field)), None)

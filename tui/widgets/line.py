@@ -10,13 +10,14 @@ class Line(Static):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes, markup=False)
         self.text = Content()
-        self.display = False
+        self.add_class("-empty")
 
     def say(self, text: Content | str) -> None:
         content = text if isinstance(text, Content) else Content(text)
         if content.is_same(self.text):
             return
         resized = content.cell_length != self.text.cell_length
-        self.text, self.display = content, bool(content)
+        self.text = content
+        self.set_class(not content, "-empty")
         styles = self.styles
         self.update(content, layout=styles.is_auto_height or (styles.is_auto_width and resized))

@@ -8,16 +8,16 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
+from tsbias.tui.plots.axes import Axis, number
+from tsbias.tui.plots.periods import period_axis, period_unit
+from tsbias.tui.plots.plot import Curve, Plot
+from tsbias.tui.widgets.line import Line
 
 from tsbias.config import Config, DataConfig, settings_of
 from tsbias.config.data import kind_of
 from tsbias.data import Series, is_at_hand, load_series, make_splits
 from tsbias.errors import InputError, RunError
 from tsbias.spectrum import SeriesSpectrum, period_label, series_spectrum
-from tsbias.tui.plots.axes import Axis
-from tsbias.tui.plots.periods import period_axis, period_unit
-from tsbias.tui.plots.plot import Curve, Plot
-from tsbias.tui.widgets.line import Line
 
 _TYPING_SECONDS = 0.3
 _GENERATED_POINTS = 96  # a few periods: all of them would be a solid band
@@ -94,9 +94,9 @@ class Preview(Vertical):
         column = series.targets[self._column % len(series.targets)]
         rows = slice(_GENERATED_POINTS if series.kind == "generator" else None)
         values = np.where(series.observed[rows, column], series.values[rows, column], np.nan)
-        detail = f"{series.columns[column]}, by row"
+        self._series.subject, detail = series.columns[column], "by row"
         if series.kind == "generator":
-            detail = f"the first {len(values)} steps"
+            self._series.subject, detail = "", f"the first {len(values)} steps"
         self._series.show(
             [Curve(np.arange(len(values)), values, slot=0)], Axis(whole=True), Axis(), detail=detail
         )
@@ -119,15 +119,17 @@ class Preview(Vertical):
             make_splits(series, config, config.seq_len, config.pred_len)
         except InputError as error:
             self.problem = str(error)
-            return self._facts.say(Content.styled(self.problem, "$text-error"))
+            self._facts.say(Content.styled(self.problem, "$text-error"))
+            return
         self.problem = ""
         size = f"{len(series):,} rows × {len(series.columns):,}"
-        facts = [size, f"one every {series.step}"] if series.step else [size]
+        facts = [size, f"step {series.step}"] if series.step else [size]
+        seconds = self._loaded.step_seconds
         periods = [
-            f"{period_label(peak.period, self._loaded.step_seconds)} ({peak.share:.0%})"
+            f"{period_label(peak.period, seconds)} ({number(100 * peak.share, 2)}%)"
             for peak in self._loaded.spectrum.peaks
         ]
         facts.append(f"main periods {', '.join(periods)}" if periods else "no period stands out")
         lines = [Content(" · ".join(facts))]
         lines += [Content.styled(f"! {n}", "$text-warning") for n in series.notes[:_NOTES_SHOWN]]
-        return self._facts.say(Content("\n").join(lines))
+        self._facts.say(Content("\n").join(lines))

@@ -7,13 +7,13 @@ from textual import events
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
-
 from tsbias.tui.feed import Feed
 
 _CHIP = 12
 _FACTS = 84  # columns kept for the figures, where there is room
 _STATES = {
     "queued": ("○", "secondary"),
+    "replay": ("▶", "primary"),
     "paused": ("‖", "warning"),
     "finished": ("✓", "success"),
     "stopped": ("■", "secondary"),
@@ -29,7 +29,7 @@ def state_look(state: str) -> tuple[str, str]:
     return f"{sign} {state}", colour
 
 
-def facts(feed: Feed, until: float, playing: bool) -> list[str]:
+def facts(feed: Feed, until: float) -> list[str]:
     """What there is to say about a run, the most wanted first."""
     info, status, live = feed.reader.info, feed.reader.status, feed.standing.live
     if not info or feed.standing.state == "queued":
@@ -39,7 +39,7 @@ def facts(feed: Feed, until: float, playing: bool) -> list[str]:
     total = f"/{info.plan.total_steps:,}" if info.plan and live else ""
     found = [f"step {status.step:,}{total}"]
     if until < math.inf:
-        found = [f"{'▶' if playing else '◀'} {until:,.0f}/{status.step:,}"]
+        found = [f"at {until:,.0f} of {status.step:,}"]
     elif "model" in status.test:
         found.append(f"test MSE {status.test['model'].mse:.4g}")
     if feed.standing.state == "training" and (progress := status.progress):
@@ -83,7 +83,8 @@ class StatusLine(Widget):
         if status.state == "building" and status.done:
             self._done = status.done[0] / max(status.done[1], 1)
         self._shown = min(until / self._steps, self._done)
-        self.state, self.facts = feed.standing.state, facts(feed, until, playing)
+        self.state = "replay" if playing and status.state == "finished" else feed.standing.state
+        self.facts = facts(feed, until)
         self.refresh()
 
     @property

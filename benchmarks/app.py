@@ -1,0 +1,209 @@
+"""How quick and how light the app is, measured from outside, in a pseudo-terminal of 200 × 60.
+
+    python -m benchmarks.app [start list idle keys slowdown memory demo]
+
+Linux only: it reads /proc.
+"""
+
+import os
+import pty
+import select
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from tsbias.runs import RunReader, SpectrumLogger, read_status, steer
+
+TSBIAS = (sys.executable, "-m", "tsbias")
+TRAINING = ("train", "epf", "--regularizer", "wavebound")
+ROUNDS = 5
+_PATIENCE = 120
+
+
+class Terminal:
+    def __init__(self, arguments: Sequence[object], home: Path) -> None:
+        self._screen, child = pty.openpty()
+        termios.tcsetwinsize(child, (60, 200))
+        self.began = time.perf_counter()
+        self.process = subprocess.Popen(
+            [*TSBIAS, *map(str, arguments)], stdin=child, stdout=child, stderr=child, cwd=home,
+            env=os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"},
+        )  # fmt: skip
+        os.close(child)
+
+    def read(self, seconds: float) -> bytes:
+        ready = select.select([self._screen], [], [], seconds)[0]
+        return os.read(self._screen, 1 << 16) if ready else b""
+
+    def drain(self, seconds: float) -> None:
+        end = time.perf_counter() + seconds
+        while (left := end - time.perf_counter()) > 0:
+            self.read(left)
+
+    def until(self, text: str) -> float:
+        """Seconds from the start, or from the last key, until `text` is drawn."""
+        seen = b""
+        while text.encode() not in seen:
+            if time.perf_counter() - self.began > _PATIENCE:
+                raise TimeoutError(f"the app never drew {text!r}")
+            seen = seen[-200:] + self.read(1)
+        return time.perf_counter() - self.began
+
+    def press(self, key: str) -> None:
+        self.began = time.perf_counter()
+        os.write(self._screen, key.encode())
+
+    def _stat(self, index: int) -> int:
+        return int(Path(f"/proc/{self.process.pid}/stat").read_text().split()[index])
+
+    def cpu_seconds(self) -> float:
+        return (self._stat(13) + self._stat(14)) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self) -> float:
+        return self._stat(23) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+    def __enter__(self) -> "Terminal":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.process.terminate()
+        os.close(self._screen)
+        self.process.wait()
+
+
+@contextmanager
+def training(folder: Path, *flags: str) -> Iterator[subprocess.Popen[bytes]]:
+    command = [*TSBIAS, *TRAINING, *flags, f"--out={folder}"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None and not read_status(folder).step:
+                time.sleep(0.1)
+            yield process
+        finally:
+            steer(folder, "stop")
+
+
+def finished(home: Path) -> Path:
+    with training(home / "finished", "--max-steps", "20") as process:
+        process.wait()
+    return home / "finished"
+
+
+def report(what: str, values: Sequence[float], unit: str) -> None:
+    spread = f" ({min(values):.3g} to {max(values):.3g})" if len(values) > 1 else ""
+    print(f"{what}: {statistics.median(values):.3g} {unit}{spread}", flush=True)
+
+
+def time_to(text: str, arguments: Sequence[object], home: Path) -> list[float]:
+    times = []
+    for _ in range(ROUNDS):
+        with Terminal(arguments, home) as terminal:
+            times.append(terminal.until(text))
+    return times
+
+
+def start(home: Path) -> None:
+    report("tsbias, to the form", time_to("regularizer", [], home), "s")
+    report(
+        "tsbias watch, to the spectrum", time_to("forecast", ["watch", finished(home)], home), "s"
+    )
+
+
+def listing(home: Path) -> None:
+    run = finished(home)
+    for index in range(200):
+        copy = home / "runs" / f"run-{index}"
+        shutil.copytree(run, copy, ignore=shutil.ignore_patterns("*.safetensors"))
+    report("tsbias watch, to a list of 200 runs", time_to("finished", ["watch", "runs"], home), "s")
+
+
+def idle(home: Path) -> None:
+    with Terminal(["watch", finished(home)], home) as terminal:
+        terminal.drain(3)
+        before = terminal.cpu_seconds()
+        terminal.drain(10)
+        report("idle", [10 * (terminal.cpu_seconds() - before)], "% of a core")
+
+
+def keys(home: Path) -> None:
+    # Each pair ends where it began. The text is the last that the key draws.
+    pairs = {
+        "redraw one pane": (("m", "Ratio map"), ("m", "Relative error")),
+        "scrub, redrawing every pane": (("\x1b[H", "no step yet"), ("\x1b[F", "warm-up ends")),
+        "help": (("?", "esc closes"), ("q", "Spectrum")),
+        "change page": (("r", "fedformer  "), ("w", "Spectrum")),
+    }
+    flags = "--epochs", "100", "--warmup-steps", "5"
+    with training(home / "live", *flags), Terminal(["watch", "live"], home) as terminal:
+        terminal.until("warm-up ends")
+        for name, pair in pairs.items():
+            times = []
+            for key, text in pair * ROUNDS:
+                terminal.drain(0.4)
+                terminal.press(key)
+                times.append(1000 * terminal.until(text))
+            report(f"key during training: {name}", times, "ms")
+
+
+def slowdown(home: Path) -> None:
+    """One run, watched and left alone in turn, so that both sides share the machine's moods."""
+    folder, seconds = home / "live", 4
+
+    def speed(wait: Callable[[float], None]) -> float:
+        before = read_status(folder)
+        wait(seconds)
+        after = read_status(folder)
+        return (after.step - before.step) / (after.updated - before.updated)
+
+    ratios = []
+    with training(folder, "--epochs", "1000", "--patience", "0"):
+        for _ in range(ROUNDS):
+            alone = speed(time.sleep)
+            with Terminal(["watch", folder], home) as terminal:
+                terminal.until("forecast")
+                terminal.drain(0.5)
+                ratios.append(100 * (alone / speed(terminal.drain) - 1))
+    report("training is slower while watched by", ratios, "%")
+
+
+def memory(home: Path) -> None:
+    random = np.random.default_rng(0)
+    true = np.sin(np.arange(96) / 2 + np.arange(32)[:, None])
+    with SpectrumLogger(home / "long") as log, Terminal(["watch", "long"], home) as terminal:
+        for step in range(0, 100_001, 25):
+            log.loss(step, 1 / (1 + step))
+            log.probe(step, true + random.normal(size=true.shape) / (1 + step) ** 0.3, true)
+            terminal.drain(0.004)
+            if step and step % 20_000 == 0:
+                terminal.drain(2)
+                probes = len(RunReader.whole(log.path).probes)
+                report(f"memory at step {step:,}, {probes:,} probes", [terminal.megabytes()], "MB")
+
+
+def demo(home: Path) -> None:
+    with Terminal(["demo"], home) as terminal:
+        report("demo, to the first spectrum", [terminal.until("Untrained")], "s")
+        report("demo, to the first tone", [terminal.until("is learnt, since")], "s")
+        report("demo, to both tones", [terminal.until("Both")], "s")
+        report("demo, to the end", [terminal.until("on the test part")], "s")
+
+
+SUBJECTS = {
+    "start": start, "list": listing, "idle": idle, "keys": keys, "slowdown": slowdown,
+    "memory": memory, "demo": demo,
+}  # fmt: skip
+
+
+if __name__ == "__main__":
+    for subject in sys.argv[1:] or SUBJECTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            SUBJECTS[subject](Path(scratch))
