@@ -165,3 +165,20 @@ def test_batches_must_be_as_announced():
         sums.add(noise(4, 4, 2), noise(4, 4, 2))
     with pytest.raises(InputError, match="3 windows, got 0"):
         sums.result()
+
+
+def test_the_stored_names_and_shapes_never_change():
+    stored = sums_of(*forecasts((3, 10, 2)), tones=[0.2], stride=10).to_arrays()
+    first_release = {
+        **dict.fromkeys(("format", "horizon", "windows", "channels", "scored", "mae"), ()),
+        **dict.fromkeys(("raw", "tapered"), (4, 3, 6)),
+        **dict.fromkeys(("level_bias", "block_error"), (3,)),
+        **dict.fromkeys(("channel_raw", "channel_tapered"), (4, 6, 2)),
+        "tones": (4, 3, 1),
+        "tone_frequencies": (1,),
+        "unscaled": (4, 6),
+        "step_error": (10,),
+        "channel_blocks": (4, 3, 2),
+    }
+    assert {name: stored[name].shape for name in first_release} == first_release
+    assert Diagnosis(SpectralSums.from_arrays({n: stored[n] for n in first_release})).verdict
