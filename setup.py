@@ -1,12 +1,51 @@
-"""Maps the top-level folders into one package."""
+"""Maps the top-level folders into one package, and builds the kernels if torch is at hand."""
+
+import importlib.util
+import os
+import runpy
+from typing import Any
 
 from setuptools import find_packages, setup
+
+
+def ahead_of_time() -> dict[str, Any]:
+    """Without torch, as in pip's isolated builds, the kernels are built on first use instead."""
+    if importlib.util.find_spec("torch") is None:
+        return {}
+    from torch.utils.cpp_extension import BuildExtension, CppExtension
+
+    recipes = runpy.run_path("tsbias/ops/native/recipe.py")
+    recipe = recipes["cpu_recipe"]()
+    extension = CppExtension(
+        f"tsbias.ops.native.{recipe.name}",
+        [os.path.relpath(source) for source in recipe.sources],
+        include_dirs=recipes["include_dirs"](),
+        extra_compile_args=list(recipe.cflags),
+        extra_link_args=list(recipe.ldflags),
+    )
+
+    class BuildIfPossible(BuildExtension):
+        """With no working compiler the package still installs; first use then says what to mend."""
+
+        def run(self) -> None:
+            try:
+                super().run()
+            except Exception as error:
+                self.warn(f"the kernels were not built: {error}")
+                self.extensions = []
+
+    return {"ext_modules": [extension], "cmdclass": {"build_ext": BuildIfPossible}}
+
 
 setup(
     packages=[
         *find_packages(include=["tsbias", "tsbias.*"]),
+        "tsbias.csrc",
         "tsbias.tui",
         *(f"tsbias.tui.{name}" for name in find_packages("tui")),
     ],
-    package_dir={"tsbias": "tsbias", "tsbias.tui": "tui"},
+    package_dir={"tsbias": "tsbias", "tsbias.tui": "tui", "tsbias.csrc": "csrc"},
+    package_data={"": ["py.typed", "*.tcss", "*.css", "*.html", "*.toml"], "tsbias.csrc": ["**/*"]},
+    include_package_data=False,
+    **ahead_of_time(),
 )

@@ -47,7 +47,8 @@ def cpu_recipe() -> Recipe:
     """The CPU kernels, for the vector instructions that torch itself uses on this machine."""
     tier = torch.backends.cpu.get_cpu_capability()
     tier = tier if tier in _TIER_FLAGS else "DEFAULT"
-    cflags = ["-O2", "-g0", "-fvisibility=hidden", "-fno-math-errno", "-Wno-psabi"]
+    cflags = ["-std=c++20", "-O3", "-g0", "-fvisibility=hidden", "-Wno-psabi"]
+    cflags += ["-ffp-contract=fast", "-fno-math-errno"]
     cflags += [f"-DCPU_CAPABILITY={tier}", f"-DCPU_CAPABILITY_{tier}", *_TIER_FLAGS.get(tier, ())]
     ldflags = []
     # Without OpenMP, at::parallel_for compiles to a serial loop.
