@@ -1,5 +1,7 @@
 """The command line: each command turns flags into a config, calls one function, and prints."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -56,6 +58,8 @@ class _Commands(click.Group):
 @click.pass_context
 def main(ctx: click.Context) -> None:
     """Train long-horizon forecasters and see their spectral bias. With no command, open the app."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # for charts and names, whatever the locale
     if ctx.invoked_subcommand is None:
         from tsbias.cli.watch import open_app
 

@@ -1,0 +1,1 @@
+"""Benchmarks. Each is a module, run from the root of a checkout with `python -m`."""

@@ -1,0 +1,1 @@
+"""Ops and models beside their peer: `python -m benchmarks.speed --help`."""
