@@ -18,7 +18,7 @@ def assert_ends_alike(window, whole, rows):
 @pytest.mark.parametrize("freq", ["h", "D", "B", "ME"])
 @pytest.mark.parametrize("zone", [None, "Europe/Paris"])
 def test_the_last_window_with_its_columns_reordered(tmp_path, freq, zone):
-    frame = table(200, freq, "2024-03-25", tz=zone)
+    frame = table(200, freq, "1984-03-20", tz=zone)
     whole = read(saved(tmp_path, frame), target="load")
     window = saved(tmp_path, frame[-3:].assign(extra=1.5).iloc[:, ::-1])
     assert_ends_alike(read(window, whole, target="load"), whole, 3)

@@ -37,6 +37,8 @@ def test_quarters_years_and_periods(tmp_path):
     periods = frame.assign(when=frame["when"].dt.to_period("Q"))
     for source in (periods, saved(tmp_path, periods)):
         assert_holds(read(source), frame)
+    parts = {"year": frame["when"].dt.year, "quarter": frame["when"].dt.quarter}
+    assert_holds(read(frame.drop(columns="when").assign(**parts)), frame)
     frame = table(freq="YS", start="1700")
     assert_holds(read(frame.assign(Year=frame["when"].dt.year).drop(columns="when")), frame)
 
@@ -86,6 +88,32 @@ def test_date_and_time_in_separate_columns(tmp_path):
         assert_holds(read(values.assign(**form)), frame)
         assert_holds(read(saved(tmp_path, values.assign(**form))), frame)
         assert_holds(read(values.assign(**form), time_column=",".join(form)), frame)
+
+
+@pytest.mark.parametrize(
+    ("freq", "parts"),
+    [
+        ("MS", {"Year": "%Y", "Month": "%B"}),
+        ("W-MON", {"year": "%G", "week": "%V"}),
+        ("h", {"YEAR": "%Y", "DOY": "%j", "HR": "%H"}),
+    ],
+)
+def test_a_year_and_its_parts(freq, parts):
+    frame = table(400, freq, "2019-12-25")
+    columns = {name: frame["when"].dt.strftime(form) for name, form in parts.items()}
+    assert_holds(read(frame.drop(columns="when").assign(**columns)), frame)
+
+
+def test_a_span_counts_from_its_start():
+    frame = table()
+    assert_holds(read(spelled(frame, "%d.%m.%Y %H:00 - %d.%m.%Y %H:59")), frame)
+
+
+def test_dates_that_a_spreadsheet_half_swapped_are_refused():
+    frame = table(90, "D")
+    text = [day.strftime("%d/%m/%Y" if day.day > 12 else "%m/%d/%Y") for day in frame["when"]]
+    with pytest.raises(InputError, match="day and month swapped, such as '01/10/2024' on row 1"):
+        read(frame.assign(when=text))
 
 
 def test_the_hour_24_is_the_next_midnight():
@@ -161,7 +189,7 @@ def test_offsets_and_clock_changes(tmp_path, zone, freq):
         series = read(source)
         assert_holds(series, past)
         future = series.future(len(frame) - len(past)).tz_localize(None)
-        assert future.equals(pd.DatetimeIndex(frame["when"][len(past) :]).tz_localize(None))
+        assert list(future) == list(frame["when"][len(past) :].dt.tz_localize(None))
 
 
 @pytest.mark.parametrize("zone", ["Europe/Paris", "Europe/Lisbon", "America/Denver"])
@@ -173,8 +201,15 @@ def test_local_stamps_through_clock_changes(zone, direction):
     series = read(past[::direction])
     assert_holds(series, past)
     assert "clocks change" in notes(series)
-    assert series.future(len(frame) - len(past)).equals(times[len(past) :])
+    assert list(series.future(len(frame) - len(past))) == list(times[len(past) :])
     assert not read(past, time_zone="UTC").observed.all()
+
+
+def test_a_step_of_hours_on_the_local_clock():
+    frame = table(times=pd.date_range("2023-03-01", "2023-11-20", freq="6h").tz_localize("CET"))
+    series = read(frame[:500])
+    assert_holds(series, frame[:500])
+    assert list(series.future(len(frame) - 500)) == list(frame["when"][500:])
 
 
 def test_a_named_zone():

@@ -14,7 +14,7 @@ from tsbias.data.table import Reading, Table, counted, listed, match_name, quote
 
 MAX_VALUE = 1e100  # whose square is still a float64
 _INDEX_NAME = re.compile(r"0|unnamed: 0|index|idx|id|no\.?|nr\.?|row|#", re.IGNORECASE)
-_MARKER = re.compile(r"-?9{2,}(\.9+)?|-999\.25|-?3276[78]|65535")
+_MARKER = re.compile(r"-?9{2,}(\.9+)?|-999\.25|-[1-9]00+|-?3276[78]|65535")
 
 
 def usable_columns(
@@ -36,7 +36,8 @@ def usable_columns(
     if not usable and "a row counter" in unfit:
         usable = unfit.pop("a row counter")
     if not usable:
-        raise reading.error(f"has no column of numbers among {listed(table.names)}")
+        first = listed(table.cells.iloc[0].dropna())
+        raise reading.error(f"has no column of numbers among {listed(table.names)}: {first}")
     if both := [name for name in asked if name in taken]:
         raise reading.error(f"{listed(both)} tells the time or the series, so it is no channel")
     reading.notes += [f"Left out as {flaw}: {listed(names)}." for flaw, names in unfit.items()]

@@ -25,7 +25,8 @@ _TIME_NAME = re.compile(r"date|(date[ _]?|unix[ _]?)?time([ _]?stamp)?|unix|epoc
 _TICK_NAME = re.compile(r"t|ds|step|time([ _]?(step|stamp|idx|index))?( ?[(\[].*)?", re.I)
 _PARTS = {
     "year": "year|yr|yyyy", "month": "month|mo|mon", "day": "day|dy", "hour": "hour|hr|hour.ending",
-    "minute": "minute", "second": "second",
+    "minute": "minute", "second": "second", "quarter": "quarter|qtr", "week": "week|wk",
+    "ordinal": "doy|day.?of.?year",
 }  # fmt: skip
 _SAMPLE = 200
 _UNREADABLE = 0.05  # a greater share of bad stamps is a wrong reading, and not a few slips
@@ -39,7 +40,8 @@ class Clock:
 
     @property
     def name(self) -> str:
-        nameless = len(self.columns) > 2 or re.fullmatch(r"\d+|index|Unnamed.*", self.columns[0])
+        in_parts = len(self.columns) > 1 and re.fullmatch(_PARTS["year"], self.columns[0].lower())
+        nameless = in_parts or re.fullmatch(r"\d+|index|Unnamed.*", self.columns[0])
         return "time" if nameless else self.columns[0]
 
 
@@ -52,20 +54,25 @@ def find_clock(table: Table, numbers: _Columns, reading: Reading) -> Clock | Non
         return _named_clock(wanted, table, numbers, reading)
     dated = [name for name in names if not numbers[name].numeric and is_dated(table.cells[name])]
     if dated:
-        earlier = reading.like and reading.like["time_column"]
-        name = earlier if earlier in dated else max(dated, key=lambda n: table.cells[n].nunique())
-        return _from_dates(str(name), names, table, numbers, reading)
-    if clock := _from_parts(names, numbers):
-        return clock
+        if reading.like and reading.like["time_column"] in dated:
+            dated = [reading.like["time_column"]]
+        if len(dated) > 1:
+            dated.sort(key=lambda name: -table.cells[name].nunique())
+        return _from_dates(dated[0], names, table, numbers, reading)
     chosen = (
         *reading.config.columns,
         *reading.config.target,
         *(reading.like or {}).get("columns", ()),
     )
     timed = [name for name in names if name not in chosen and _runs_like_time(name, numbers[name])]
+    in_parts = _from_parts(names, table, numbers)
     for name in timed:
+        if in_parts and name in in_parts.columns:
+            continue
         if clock := _from_numbers(name, names, table, numbers, reading):
             return clock
+    if in_parts:
+        return in_parts
     ticking = [
         name for name in timed if _TICK_NAME.fullmatch(name) and _rises(numbers[name].values)
     ]
@@ -89,7 +96,7 @@ def stamped_rows(clock: Clock, table: Table, readings: Mask, reading: Reading) -
         cells = table.cells[list(clock.columns)].iloc[lost[0]].dropna()
         where = f"{quoted(' '.join(map(str, cells)))} on {reading.at(cells.name)}"
         problem = f"{counted(len(lost), 'row')} with no readable time in {listed(clock.columns)}"
-        if len(lost) > max(1, _UNREADABLE * readings.sum()) or not stamped.any():
+        if len(lost) > max(1, _UNREADABLE * readings.sum()) or not (stamped & readings).any():
             raise reading.error(
                 f"has {problem} (first: {where}). Check --date-order and --time-column, or give "
                 "--time-column none to take the rows as they come"
@@ -105,7 +112,7 @@ def _named_clock(wanted: str, table: Table, numbers: _Columns, reading: Reading)
         reading.find("time_column", name, table.names)
         for name in ([whole] if whole else wanted.split(","))
     ]
-    if len(names) > 1 and (clock := _from_parts(names, numbers)):
+    if len(names) > 1 and (clock := _from_parts(names, table, numbers)):
         return clock
     name, others = names[0], names if len(names) > 1 else table.names
     if not numbers[name].numeric:
@@ -177,21 +184,38 @@ def _with_time_of_day(
 
 
 def _parts(names: list[str], numbers: _Columns) -> dict[str, str]:
+    """The columns that are named as parts of a date. Only a month may be words."""
     return {
         part: name
         for part, pattern in _PARTS.items()
         for name in names
-        if re.fullmatch(pattern, name, re.IGNORECASE) and numbers[name].numeric
+        if re.fullmatch(pattern, name, re.IGNORECASE) and (numbers[name].numeric or part == "month")
     }
 
 
-def _from_parts(names: list[str], numbers: _Columns) -> Clock | None:
+def _from_parts(names: list[str], table: Table, numbers: _Columns) -> Clock | None:
+    """A year with its month and day, or else its day, week, month or quarter; and a time of day."""
     parts = _parts(names, numbers)
-    if "year" not in parts or "month" not in parts:
+    ways = (("month", "day"), ("ordinal",), ("week",), ("month",), ("quarter",))
+    way = next((way for way in ways if {"year", *way} <= set(parts)), None)
+    if way is None:
         return None
-    frame = pd.DataFrame({"day": 1} | {part: numbers[name].values for part, name in parts.items()})
-    times = pd.DatetimeIndex(pd.to_datetime(frame, errors="coerce")).as_unit("us")
-    return Clock(tuple(parts.values()), times) if times.notna().any() else None
+    values = {part: numbers[name].values for part, name in parts.items()}
+    if "month" in way and not numbers[parts["month"]].numeric:
+        words = table.cells[parts["month"]].astype("string").str.strip().str[:3]
+        values["month"] = pd.to_datetime(words, format="%b", errors="coerce").dt.month.to_numpy()
+    used = [part for part in ("year", *way, "hour", "minute", "second") if part in parts]
+    frame = pd.DataFrame({"month": 1, "day": 1} | {part: values[part] for part in used})
+    if "quarter" in way:
+        frame["month"] = 3 * frame.pop("quarter") - 2
+    days = np.asarray(frame.pop("ordinal") - 1 if "ordinal" in way else np.zeros(len(frame)))
+    times = pd.DatetimeIndex(
+        pd.to_datetime(frame.drop(columns="week", errors="ignore"), errors="coerce")
+    )
+    if "week" in way:  # the first ISO week is the one that holds 4 January
+        days = 7 * (values["week"] - 1) + 3 - (times.day_of_week.to_numpy() + 3) % 7
+    times = times.as_unit("us") + duration(days * DAY)
+    return Clock(tuple(parts[part] for part in used), times) if times.notna().any() else None
 
 
 def _rises(values: Floats) -> bool:

@@ -1,6 +1,7 @@
 """Text and numbers to dates."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,9 @@ _CLOCK = (
 )
 _ZONE = r"\s*(?P<zone>[a-z]{1,5})?\s*(?:(?P<east>[-+]\d\d?):?(?P<east_minutes>\d\d)?)?"
 _STAMP = rf"^(?P<date>.*?)(?:[t\s,_]+{_CLOCK}{_ZONE})?$"
-# Times of day without their colons or minutes, or before the year.
+# Times of day without their colons or minutes, or before the year; and a span, by its start.
 _CLOCK_REWRITES = (
+    (r"(:\d\d) - .*:\d\d.*$", r"\1"),
     (r"^(\d{8})[t ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
     (r"^(\d{8})[t :](\d\d)(\d\d)\b", r"\1 \2:\3"),
     (r"^(\d+[-/.]\d+[-/.]\d+)[t ](\d\d?)( ?[ap]m)?$", r"\1 \2:00\3"),
@@ -64,7 +66,11 @@ def looks_like_clock(cell: str) -> bool:
 
 def parse_dates(cells: "pd.Series[Any]", reading: Reading) -> pd.DatetimeIndex:
     """The time stamps that `cells` spell, with NaT where they spell none."""
-    text = pc.utf8_lower(pc.utf8_trim(pa.array(cells.astype("string").fillna("")), ' \t"'))
+    text = pa.array(cells.astype(pd.StringDtype("pyarrow")))
+    with suppress(pa.ArrowInvalid):  # ISO 8601 with no zone, the usual case, is far quicker so
+        text[:100].cast(pa.timestamp("us"))
+        return pd.DatetimeIndex(np.asarray(text.cast(pa.timestamp("us"))))
+    text = pc.utf8_lower(pc.utf8_trim(text.fill_null(""), ' \t"'))
     for pattern, replacement in _CLOCK_REWRITES:
         if pc.any(pc.match_substring_regex(text[:100], pattern)).as_py():
             text = pc.replace_substring_regex(text, pattern, replacement)
@@ -85,10 +91,10 @@ def parse_dates(cells: "pd.Series[Any]", reading: Reading) -> pd.DatetimeIndex:
     seconds[(seconds > 86_400) | (number("minute") > 59) | (number("second") > 60)] = np.nan
     wall = _parse_days(parts["date"], duration(seconds), cells, reading)
     zoned = ~is_any("east", "") | is_any("zone", "z", "utc", "gmt")
-    if not zoned.any():
-        return wall
+    if zoned.mean() < 0.5:
+        return wall.where(~zoned)
     east = 3600 * number("east") + np.copysign(60 * number("east_minutes"), number("east"))
-    return at_offsets(wall, duration(np.where(zoned, east, np.nan)))
+    return at_offsets(wall, duration(np.where(zoned & (np.abs(east) < 86_400), east, np.nan)))
 
 
 def duration(seconds: Floats) -> pd.TimedeltaIndex:
@@ -144,6 +150,7 @@ def _parse_days(
         order = _choose_order(stamps, cells, reading)
     if most > len(plain.dropna()):
         reading.dialect["date_order"] = order
+        _refuse_mixed_orders(stamps[order], cells, reading)
     return stamps[order]
 
 
@@ -161,6 +168,23 @@ def _parse(text: "pd.Series[Any]", form: str) -> pd.DatetimeIndex:
     if "%y" not in form:
         return dates
     return dates.where(~(dates.year > _LAST_SHORT_YEAR), dates - pd.DateOffset(years=100))
+
+
+def _refuse_mixed_orders(
+    stamps: pd.DatetimeIndex, cells: "pd.Series[Any]", reading: Reading
+) -> None:
+    """A spreadsheet set for another country swaps day and month wherever both are under 13."""
+    days = stamps.dropna().normalize().unique()
+    parts = pd.DataFrame({"year": days.year, "month": days.day, "day": days.month})
+    swapped = pd.DatetimeIndex(pd.to_datetime(parts, errors="coerce"))
+    swapped = swapped.where(swapped.notna(), days)
+    in_order = [d.is_monotonic_increasing or d.is_monotonic_decreasing for d in (days, swapped)]
+    if in_order == [False, True] and (days.day > 12).any():
+        at = int(np.argmax(stamps.normalize() == days[swapped != days][0]))
+        raise reading.error(
+            "the dates are in order only if some have day and month swapped, such as "
+            f"{quoted(cells.iloc[at])} on {reading.at(cells.index[at])}; write them all one way"
+        )
 
 
 def _choose_order(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsbias.data.series import Floats, Integers, Mask
-from tsbias.data.table import Reading, counted, listed, quoted
+from tsbias.data.table import Reading, counted, listed, quoted, sorted_distinct
 
 Rows = slice | Integers
 _STRAY_ROWS = 3
@@ -63,6 +63,8 @@ def fill_grid(
     usable = _usable_rows(unfilled, len(places), reading)
     if not usable.all():
         values, observed, places = values[:, usable], observed[:, usable], places[usable]
+    if unseen := [name for name, seen in zip(names, observed, strict=True) if not seen.any()]:
+        raise reading.error(f"{listed(unseen)} has no reading while the other columns have theirs")
     grid = Grid(names, np.ascontiguousarray(values.T), np.ascontiguousarray(observed.T), places)
     _note_holes(grid, when, reading)
     return grid
@@ -72,7 +74,7 @@ def refuse_stray_time(
     offsets: Integers, rows: Integers, when: Callable[[int], str], reading: Reading
 ) -> None:
     """A few rows that lie further from the rest than those span have a slip in their date."""
-    distinct = np.unique(offsets)
+    distinct = sorted_distinct(offsets)
     if len(distinct) < 4 * _STRAY_ROWS:
         return
     core = distinct[_STRAY_ROWS:-_STRAY_ROWS]
@@ -95,7 +97,7 @@ def _merge(
 ) -> Floats:
     """Each channel on the grid [C, rows], NaN where it has no reading, the mean where several."""
     values, repeated = np.full((len(channels), len(places)), np.nan), np.zeros(len(places), bool)
-    shared = len(np.unique(slots)) < len(slots)
+    shared = np.bincount(slots).max() > 1
     for row, channel in zip(values, channels.values(), strict=True):
         readings, at = channel.column[channel.rows], slots[channel.rows]
         if shared:

@@ -1,6 +1,7 @@
 """Cells to numbers, as they are written in different countries and trades."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -47,7 +48,9 @@ class Numbers:
 
 
 def looks_like_number(cell: str) -> bool:
-    cell = cell.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ")
+    if _NUMBER.match(cell):
+        return True
+    cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
     return bool(_NUMBER.match(re.sub(_DECORATION, "", cell)))
 
 
@@ -55,12 +58,16 @@ def read_numbers(table: Table, reading: Reading) -> dict[str, Numbers]:
     """Every column of `table` as numbers; infinities and declared markers are no readings."""
     columns = {name: _split(table.cells[name]) for name in table.names}
     texts = {name: text for name, (_, text) in columns.items() if text is not None}
+    words = {name for name, text in texts.items() if _is_all_words(text, reading.config.missing)}
+    texts = {name: text for name, text in texts.items() if name not in words}
     marks = _decimal_marks(texts, table, reading)
     markers = _parse(pa.array(reading.config.missing, pa.string()), "point", ()).values
     numbers = {}
     for name, (typed, text) in columns.items():
         column = Numbers(typed)
-        if text is not None:
+        if name in words:
+            column = Numbers(np.full(len(text), np.nan), np.ones(len(text), bool))
+        elif text is not None:
             column = _parse(text, marks[name], reading.config.missing)
             if len(typed):
                 column.values = np.where(np.isnan(typed), column.values, typed)
@@ -88,6 +95,14 @@ def _split(cells: "pd.Series[Any]") -> tuple[Floats, Any]:
     return numbers, pa.array(
         cells.mask(typed).map(str, na_action="ignore"), pa.string(), from_pandas=True
     )
+
+
+def _is_all_words(text: Any, markers: tuple[str, ...]) -> bool:
+    """Whether a sample shows dates or labels only, which spares reading each as a number."""
+    rows = np.random.default_rng(0).integers(len(text), size=_SAMPLE).tolist()
+    cells = (str(text[row].as_py()).strip(' "').lower() for row in rows)
+    known = {*NOTHING, "true", "false", *map(str.lower, markers)}
+    return len(text) > 10 * _SAMPLE and not any(c in known or looks_like_number(c) for c in cells)
 
 
 def _matches(text: Any, pattern: str) -> Mask:

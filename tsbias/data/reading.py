@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tsbias.config.data import DataConfig, kind_of
 from tsbias.config.fields import SettingError
@@ -119,6 +120,7 @@ def _clean(table: Table, reading: Reading) -> Series:
     timeline, offsets = lay_out(clock, series, rows, reading)
     refuse_stray_time(offsets, table.cells.index.to_numpy()[rows], timeline.when, reading)
     table.cells = pd.DataFrame()  # the text is the largest thing held, and has been read
+    pa.default_memory_pool().release_unused()
 
     if not rows.all():
         readings = {name: values[rows] for name, values in readings.items()}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tsbias.data.series import Floats, Integers
 from tsbias.data.steps import BUSINESS_DAYS, DAY, Step
-from tsbias.data.table import Reading, counted
+from tsbias.data.table import Reading, counted, sorted_distinct
 
 _MONTH = Step("month", 1).seconds
 _AS_THEY_COME = "Resample the data, or give --time-column none to take the rows as they come"
@@ -85,7 +85,7 @@ def place(times: pd.DatetimeIndex, reading: Reading) -> tuple[Step, pd.Timestamp
 
 def place_ticks(ticks: Floats, reading: Reading) -> tuple[float, Integers]:
     """The step of a time column of plain numbers, and how many steps after the first each lies."""
-    spans = np.diff(np.unique(ticks))
+    spans = np.diff(sorted_distinct(ticks))
     rough = float(np.quantile(spans, 0.5, method="lower")) if len(spans) else 1.0
     if len(spans) and (not is_even(spans, rough) or np.ptp(ticks) / rough > 1e15):
         raise reading.error(f"the time column has no regular step. {_AS_THEY_COME}")
@@ -117,6 +117,8 @@ def _candidates(distinct: pd.DatetimeIndex) -> Iterator[Step]:
         if span < 6 * DAY and (seen == BUSINESS_DAYS or len(distinct) >= 3 * seen.count("1")):
             yield Step("day", 1, seen)
     yield Step("second", max(1e-6, round(span, 6)))
+    if distinct.tz is not None and span > 3600:
+        yield Step("second", span, wall=True)
 
 
 def _fit(step: Step, distinct: pd.DatetimeIndex) -> Fit:

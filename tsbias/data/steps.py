@@ -31,6 +31,7 @@ class Step:
     size: float
     weekdays: str = EVERY_DAY  # the days that count, from Monday
     day: int = 1  # of the month, for a step of months; 31 is its end
+    wall: bool = False  # seconds that follow the wall clock, as 0, 6, 12 and 18 h local time do
     zone: str | None = None  # whose clock changes the stamps follow, though they name no zone
 
     @property
@@ -54,27 +55,34 @@ class Step:
         """The stamps that lie `offsets` steps after `origin`."""
         import pandas as pd
 
-        if self.unit == "second":
-            return origin + pd.TimedeltaIndex((offsets * round(self.size * 1e6)).astype("m8[us]"))
         wall = np.datetime64(origin.tz_localize(None), "us")
-        date, units = wall.astype("M8[D]"), offsets * int(self.size)
-        if self.unit == "day":
-            dates = np.busday_offset(date, units, "backward", self.weekdays)
+        if self.unit == "second":
+            spans = (offsets * round(self.size * 1e6)).astype("m8[us]")
+            if not self.wall:
+                return origin + pd.TimedeltaIndex(spans)
+            stamps = wall + spans
         else:
-            months = date.astype("M8[M]") + units
-            ends = (months + 1).astype("M8[D]") - 1
-            dates = np.minimum(months.astype("M8[D]") + (self.day - 1), ends)
-            roll: Any = "forward" if self.day == 1 else "backward"
-            dates = np.busday_offset(dates, 0, roll, self.weekdays)
-        summer = np.ones(len(dates), bool)
-        stamps = pd.DatetimeIndex(dates + (wall - date))
-        return stamps.tz_localize(origin.tz, ambiguous=summer, nonexistent="shift_forward")
+            date = wall.astype("M8[D]")
+            stamps = self._dates(date, offsets * int(self.size)) + (wall - date)
+        summer = np.ones(len(stamps), bool)
+        return pd.DatetimeIndex(stamps).tz_localize(origin.tz, summer, "shift_forward")
+
+    def _dates(self, date: np.datetime64, units: NDArray[np.int64]) -> NDArray[np.datetime64]:
+        if self.unit == "day":
+            return np.busday_offset(date, units, "backward", self.weekdays)
+        months = date.astype("M8[M]") + units
+        ends = (months + 1).astype("M8[D]") - 1
+        dates = np.minimum(months.astype("M8[D]") + (self.day - 1), ends)
+        roll: Any = "forward" if self.day == 1 else "backward"
+        return np.asarray(np.busday_offset(dates, 0, roll, self.weekdays))
 
     def offsets(self, origin: pd.Timestamp, times: pd.DatetimeIndex) -> NDArray[np.int64]:
         """How many steps after `origin` each of `times` lies, to the nearest."""
         start, wall = np.datetime64(origin.tz_localize(None)), times.tz_localize(None).to_numpy()
         if self.unit == "second":
-            units = (times - origin).to_numpy() / np.timedelta64(1, "s")
+            units = (wall - start if self.wall else (times - origin).to_numpy()) / np.timedelta64(
+                1, "s"
+            )
         elif self.unit == "day":
             date = start.astype("M8[D]")
             dates = (wall - (start - date) + np.timedelta64(12, "h")).astype("M8[D]")

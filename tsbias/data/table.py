@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tsbias.config.data import MAX_ROWS, DataConfig
 from tsbias.config.fields import SettingError
@@ -78,6 +80,11 @@ def match_name(wanted: str, names: Sequence[str]) -> str | None:
         return wanted
     alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
     return alike[0] if len(alike) == 1 else None
+
+
+def sorted_distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """`np.unique`, which on its own hashes, and takes 20 times as long on values in order."""
+    return np.unique(values, return_counts=True)[0]
 
 
 def quoted(cell: object) -> str:
