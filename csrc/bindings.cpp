@@ -41,6 +41,7 @@ struct ViewCaster {
     // Kernels write only to new results, so a lazily copied input need not be materialised.
     value.data = const_cast<void*>(tensor_.const_data_ptr());
     value.dtype = dtype_of(tensor_);
+    value.device = tensor_.get_device();
     std::copy(tensor_.sizes().begin(), tensor_.sizes().end(), value.size);
     std::copy(tensor_.strides().begin(), tensor_.strides().end(), value.stride);
     return true;
@@ -72,7 +73,6 @@ struct type_caster<tsbias::Unused> {
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   module.attr("ops") = pybind11::frozenset(pybind11::cast(tsbias::served_ops()));
   module.def("empty", &tsbias::empty);
-  module.def("empty_cache", &tsbias::empty_cache);
 
 #define TSBIAS_BIND(name) \
   module.def(#name, &tsbias::name, pybind11::call_guard<pybind11::gil_scoped_release>())
@@ -96,5 +96,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   TSBIAS_BIND(gelu_backward);
   TSBIAS_BIND(norm_forward);
   TSBIAS_BIND(norm_backward);
+#ifndef TSBIAS_CUDA
   TSBIAS_BIND(matrix_product);
+  TSBIAS_BIND(empty_cache);
+#endif
 }

@@ -14,8 +14,9 @@ std::vector<std::string> served_ops();
 
 // A new tensor on the device of `like`.
 at::Tensor empty(const at::Tensor& like, const std::vector<int64_t>& shape, at::ScalarType dtype);
-void empty_cache();
 
+// The CPU alone has these two. On a GPU, torch's allocator and cuBLAS do their work.
+void empty_cache();
 // out = left · right + bias
 void matrix_product(const at::Tensor& left, const at::Tensor& right,
                     const std::optional<at::Tensor>& bias, at::Tensor out);

@@ -17,6 +17,7 @@ enum class Dtype : int { float32, bfloat16, float16, int64 };
 struct View {
   void* data = nullptr;
   Dtype dtype = Dtype::float32;
+  int device = -1;  // which GPU holds it
   int64_t size[4] = {1, 1, 1, 1};
   int64_t stride[4] = {0, 0, 0, 0};
 
