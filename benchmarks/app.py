@@ -138,13 +138,13 @@ def keys(home: Path) -> None:
     # Each pair ends where it began. The text is the last that the key draws.
     pairs = {
         "redraw one pane": (("m", "Ratio map"), ("m", "Relative error")),
-        "scrub, redrawing every pane": (("\x1b[H", "no step yet"), ("\x1b[F", "warm-up ends")),
+        "scrub, redrawing every pane": (("\x1b[H", "no step yet"), ("\x1b[F", "% of elements")),
         "help": (("?", "esc closes"), ("q", "Spectrum")),
         "change page": (("r", "fedformer  "), ("w", "Spectrum")),
     }
-    flags = "--epochs", "100", "--warmup-steps", "5"
+    flags = "--epochs", "100"
     with training(home / "live", *flags), Terminal(["watch", "live"], home) as terminal:
-        terminal.until("warm-up ends")
+        terminal.until("% of elements")
         for name, pair in pairs.items():
             times = []
             for key, text in pair * ROUNDS:

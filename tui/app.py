@@ -11,6 +11,10 @@ from textual import work
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
+
+from tsbias.config import Config
+from tsbias.errors import InputError, RunError
+from tsbias.runs import DEFAULT_ROOT, fresh_folder
 from tsbias.tui import jobs
 from tsbias.tui.catalogue import Entry
 from tsbias.tui.screens.compare import ComparePage
@@ -20,10 +24,6 @@ from tsbias.tui.screens.page import Page
 from tsbias.tui.screens.runs import RunsPage
 from tsbias.tui.screens.watch import WatchPage
 from tsbias.tui.themes import DARK, LIGHT, MARKERS
-
-from tsbias.config import Config
-from tsbias.errors import InputError, RunError
-from tsbias.runs import DEFAULT_ROOT, fresh_folder
 
 REPORTS = Path("reports")
 

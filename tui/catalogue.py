@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tsbias.tui import jobs
-from tsbias.tui.draft import command_line
-
 from tsbias.config import Config
 from tsbias.runs import summarize
 from tsbias.runs.folder import STATUS
+from tsbias.tui import jobs
+from tsbias.tui.draft import command_line
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tsbias.config import resolve
+from tsbias.errors import RunError
 from tsbias.tui import jobs
 from tsbias.tui.feed import Feed
 from tsbias.tui.narration import narrate, waiting
-
-from tsbias.config import resolve
-from tsbias.errors import RunError
 
 # A narrow Informer learns the low tone at least twice as soon as the high one under every seed,
 # backend and precision tried; Autoformer and FEDformer learn both within a few dozen steps.

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tsbias.tui import jobs
-
 from tsbias.config import Config
 from tsbias.errors import InputError
 from tsbias.runs import Epoch, Probe, Probed, Progress, RunReader
 from tsbias.spectrum import Diagnosis, History, Track
+from tsbias.tui import jobs
 
 # Of a longer run, every second probe is kept, then every fourth, and so on.
 MAX_PROBES = 512

@@ -129,6 +129,12 @@ def _launch(command: Sequence[str], folder: Path) -> Process:
         )
 
 
+def shown(folder: Path) -> str:
+    """The folder as the user would type it."""
+    here = Path.cwd()
+    return str(folder.relative_to(here) if here in folder.parents else folder)
+
+
 def is_busy(folder: Path) -> bool:
     return is_held(folder / LOCK) or has_writer(folder)
 

@@ -2,9 +2,8 @@
 
 import math
 
-from tsbias.tui.feed import Feed, Moment
-
 from tsbias.spectrum import Track, learning_order
+from tsbias.tui.feed import Feed, Moment
 
 # How much later one tone must be learnt than the other for the two to count as apart.
 _APART = 1.5

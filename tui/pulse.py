@@ -1,4 +1,4 @@
-"""When to look at the run folders again."""
+"""When to look at the run folders again, and when to draw what was found."""
 
 import time
 from collections.abc import Callable
@@ -8,31 +8,30 @@ from textual.timer import Timer
 
 # Training uses every core, so each moment that the app spends drawing is taken from it.
 _CPU_SHARE = 0.04
-_LONGEST = 2.0
+_LONGEST_SECONDS = 2.0
+AT_ONCE = 0.01
 
 
 class Pulse:
-    """Calls `beat` while `screen` shows. `beat` returns the least wait before the next call.
-
-    The wait grows with the CPU time spent since the last call, unless it is 0.
-    """
+    """Calls `beat` while `screen` shows. `beat` returns the seconds until the next call."""
 
     def __init__(self, screen: Screen[None], beat: Callable[[], float]) -> None:
         self._screen, self._beat = screen, beat
         self._timer: Timer | None = None
-        self._spent = time.process_time()
+        self._drawn = (-_LONGEST_SECONDS, 0.0)  # by the wall clock and by the CPU's
 
     def now(self) -> None:
         """Beat at once, and go on from there."""
-        self._spent = time.process_time()
-        self._tick()
-
-    def _tick(self) -> None:
         if self._timer:
             self._timer.stop()
-        if not self._screen.is_current:
-            return
-        before, self._spent = self._spent, time.process_time()
-        wait = self._beat()
-        thrift = min((self._spent - before) / _CPU_SHARE, _LONGEST) if wait else 0.01
-        self._timer = self._screen.set_timer(max(wait, thrift), self._tick)
+        if self._screen.is_current:
+            self._timer = self._screen.set_timer(self._beat(), self.now)
+
+    def may_draw(self) -> bool:
+        """Whether the app has rested long enough since this last said yes."""
+        clocks = time.monotonic(), time.process_time()
+        waited, spent = (now - then for now, then in zip(clocks, self._drawn, strict=True))
+        if waited < min(spent / _CPU_SHARE, _LONGEST_SECONDS):
+            return False
+        self._drawn = clocks
+        return True

@@ -69,13 +69,13 @@ def run_app(
 ) -> None:
     from tsbias.runs import DEFAULT_ROOT
     from tsbias.tui.app import Laboratory
-    from tsbias.tui.jobs import is_busy
+    from tsbias.tui.jobs import is_busy, shown
 
     app = Laboratory(opened, root=root or DEFAULT_ROOT, page=page, demo=demo)
     app.run()
     if app.return_code:
         raise RunError("the app failed; training, if there is any, goes on")
     if not app.stopped_training:
-        going = [str(folder) for folder in app.opened if folder != app.demo and is_busy(folder)]
+        going = [shown(folder) for folder in app.opened if folder != app.demo and is_busy(folder)]
         if going:
             click.echo(f"Still running. To watch again: tsbias watch {shlex.join(going)}", err=True)

@@ -3,6 +3,7 @@
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
+
 from tsbias.tui.panes.bound import BoundPane, has_bound
 from tsbias.tui.panes.forecast import ForecastPane
 from tsbias.tui.panes.heat import HeatPane
@@ -33,6 +34,8 @@ def pages(width: int, height: int, bound: bool) -> list[Layout]:
 
 
 class Board(Container):
+    BLANK = True  # the panes cover it
+
     def __init__(self) -> None:
         super().__init__()
         self.panes: list[Pane] = [

@@ -1,11 +1,10 @@
 """How often the regulariser's bound is at work."""
 
+from tsbias.config.training import FLOODS, WAVEBOUNDS
 from tsbias.tui.feed import Feed, up_to
 from tsbias.tui.panes.scene import Scene
 from tsbias.tui.plots.axes import Axis
 from tsbias.tui.plots.plot import Curve, Plot
-
-from tsbias.config.training import FLOODS, WAVEBOUNDS
 
 
 def has_bound(feed: Feed) -> bool:

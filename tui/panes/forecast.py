@@ -1,6 +1,7 @@
 """One window in time."""
 
 import numpy as np
+
 from tsbias.tui.panes.scene import NO_PROBE, Scene
 from tsbias.tui.plots.axes import Axis
 from tsbias.tui.plots.plot import Curve, Plot

@@ -2,12 +2,12 @@
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tsbias.spectrum import Moments
 from tsbias.tui.panes.scene import NO_PROBE, Scene
 from tsbias.tui.plots.axes import Floats
 from tsbias.tui.plots.heatmap import Field, HeatMap
 from tsbias.tui.plots.periods import period_axis, period_unit
-
-from tsbias.spectrum import Moments
 
 
 class HeatPane(HeatMap):

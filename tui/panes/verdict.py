@@ -5,12 +5,13 @@ import math
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
+
+from tsbias.spectrum import Finding, Status, verdict
 from tsbias.tui.panes.scene import NO_PROBE, Scene
 from tsbias.tui.themes import MUTED
 from tsbias.tui.widgets.line import Line
 
-from tsbias.spectrum import Finding, Status, verdict
-
+_DELAY_SECONDS = 0.15
 _STATUS_COLOURS = {
     Status.LEARNT: "$text-success",
     Status.DAMPED: "$text-primary",
@@ -30,6 +31,7 @@ class VerdictPane(VerticalScroll, inherit_bindings=False):
     def __init__(self) -> None:
         super().__init__(id="verdict")
         self._text = Line()
+        self._scene: Scene | None = None
 
     def compose(self) -> ComposeResult:
         yield self._text
@@ -38,6 +40,14 @@ class VerdictPane(VerticalScroll, inherit_bindings=False):
         return scene.moment, _is_final(scene)
 
     def present(self, scene: Scene) -> None:
+        # It is the dearest pane to work out, so it lets the others be seen first.
+        if self._scene is None:
+            self.set_timer(_DELAY_SECONDS, self._write)
+        self._scene = scene
+
+    def _write(self) -> None:
+        scene, self._scene = self._scene, None
+        assert scene
         moment = scene.moment
         tested = scene.feed.test_diagnoses() if _is_final(scene) else {}
         if diagnosis := tested.pop("model", None):

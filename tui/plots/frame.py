@@ -16,11 +16,14 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Grid
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widgets import Static
 from textual_hires_canvas import Canvas
 from textual_plot import AxisFormatter, PlotWidget
+
 from tsbias.tui.plots.axes import Axis, Floats, Span
+from tsbias.tui.plots.canvas import QuickCanvas
 from tsbias.tui.themes import Palette
 
 _TICKS = {(0, 0, 2, 0): "┬", (0, 0, 0, 2): "┤"}
@@ -28,18 +31,8 @@ _ZOOM = 1.5
 _DEEPEST_ZOOM = 1e-5
 
 
-class _Canvas(Canvas):
-    def render_line(self, y: int) -> Strip:
-        # The library's lines past its end have no style, on which NO_COLOR's filter fails.
-        line = super().render_line(y)
-        return line if line.cell_length else Strip.blank(self.size.width, self.rich_style)
-
-    def draw_rectangle_box(
-        self, x0: int, y0: int, x1: int, y1: int, thickness: int = 1, style: str = "white"
-    ) -> None:
-        super().draw_rectangle_box(x0, y0, x1, y1, 1, style)
-        for x, y, corner in zip((x0, x1, x0, x1), (y0, y0, y1, y1), "╭╮╰╯", strict=True):
-            self.set_pixel(x, y, corner, style)
+class _Hidden(Grid):
+    BLANK = True  # its children cover it
 
 
 class _Labels(AxisFormatter):
@@ -57,6 +50,7 @@ class Frame(PlotWidget, inherit_bindings=False):
     """Base of plots and heat maps. They say what range they cover, and draw inside it."""
 
     ALLOW_SELECT = False
+    BLANK = True
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("plus,equals_sign", f"zoom({_ZOOM})", "Zoom in", show=False),
         Binding("minus", f"zoom({1 / _ZOOM})", "Zoom out", show=False),
@@ -74,7 +68,8 @@ class Frame(PlotWidget, inherit_bindings=False):
         self.x_axis, self.y_axis = Axis(), Axis()
         self.view: tuple[Span, Span] = ((0.0, 1.0), (0.0, 1.0))
         self.zoomed = False
-        self.canvas = _Canvas(1, 1, id="plot")
+        self.columns = self.rows = 1  # inside the frame
+        self.canvas = QuickCanvas("plot")
 
     def x_span(self) -> Span:
         raise NotImplementedError
@@ -92,27 +87,21 @@ class Frame(PlotWidget, inherit_bindings=False):
         """Write on the canvas, over the library's curves."""
 
     def compose(self) -> ComposeResult:
-        with Grid():
-            yield _Canvas(1, 1, id="margin-top")
-            yield _Canvas(1, 1, id="margin-left")
+        with _Hidden():
+            yield QuickCanvas("margin-top")
+            yield QuickCanvas("margin-left")
             yield self.canvas
-            yield _Canvas(1, 1, id="margin-bottom")
+            yield QuickCanvas("margin-bottom")
         yield Static(id="legend")
 
     def on_mount(self) -> None:
         self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 6
         self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
 
-    def on_resize(self) -> None:
-        self.redraw()
-
-    @property
-    def columns(self) -> int:
-        return max(self.size.width - self.margin_left - 2, 1)
-
-    @property
-    def rows(self) -> int:
-        return max(self.size.height - 3, 1)
+    def on_canvas_resize(self, event: Canvas.Resize) -> None:
+        if event.canvas is self.canvas:
+            self._needs_canvas_resize = True
+            self.redraw()
 
     def across(self, x: ArrayLike) -> Floats:
         """Values of x as shares of the width."""
@@ -146,10 +135,17 @@ class Frame(PlotWidget, inherit_bindings=False):
         self._label_axes()
         if not self.placeholder:
             self.draw(Palette(self.app))
+        self.render()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.render()  # The library draws on its canvases here, if they are out of date.
+        return super().render_lines(crop)
 
     def _label_axes(self) -> None:
+        self.rows = max(self.size.height - 3, 1)
         rows = {} if self.placeholder else self._row_labels()
         self.margin_left = max([5, *map(len, rows.values())]) + 1
+        self.columns = max(self.size.width - self.margin_left - 2, 1)
         columns = {} if self.placeholder else self._column_labels()
         self.set_x_formatter(_Labels({(c - 0.5) / self.columns: t for c, t in columns.items()}))
         self.set_y_formatter(_Labels({1 - (r - 0.5) / self.rows: t for r, t in rows.items()}))
@@ -170,7 +166,9 @@ class Frame(PlotWidget, inherit_bindings=False):
         for at, label in self.x_axis.ticks(span, most):
             column = self.cell(float(_share(at, span)), 0)[0]
             column = min(column, self.columns + 1 - len(label) // 2)
-            clear = all(abs(column - c) > (len(label) + len(t)) / 2 + 1 for c, t in labels.items())
+            clear = all(
+                abs(column - c) > (len(label) + len(t)) / 2 + 1.5 for c, t in labels.items()
+            )
             if clear and len(labels) <= most:
                 labels[column] = label
         return labels
@@ -189,6 +187,7 @@ class Frame(PlotWidget, inherit_bindings=False):
                 Text("  ").join([heading, *brief, *legend]),
                 Text(" ").join([heading, *brief, *self.legend(palette, terse=True)]),
             ]
+            choices += [Text(" ").join([heading, *brief])] if brief else []
         room = max(self.columns - 2, 1)
         caption = next((text for text in choices if text.cell_len <= room), choices[-1])
         caption.truncate(room, overflow="ellipsis")

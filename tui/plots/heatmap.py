@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from rich.text import Text
+
 from tsbias.tui.plots.axes import Axis, Floats, Span
 from tsbias.tui.plots.frame import Frame
 from tsbias.tui.themes import Palette

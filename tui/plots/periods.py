@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from tsbias.tui.plots.axes import Axis
-
 from tsbias.spectrum import period_label
+from tsbias.tui.plots.axes import Axis
 
 _HOURS = (24, 168, 8766, 12, 6, 720, 1, 3, 72, 2191.5, 336, 48, 2, 0.5, 0.25)
 _STEPS = (2, 8, 32, 128, 512, 2048, 4, 16, 64, 256, 1024, 3, 6, 12, 24, 48, 96, 5, 10, 20, 2.5)

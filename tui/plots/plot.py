@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rich.text import Text
 from textual_plot import HiResMode
+
 from tsbias.tui.plots.axes import Axis, Floats, Span, strokes
 from tsbias.tui.plots.frame import Frame
 from tsbias.tui.themes import MARKERS, Palette

@@ -4,16 +4,17 @@ from collections.abc import Iterable
 
 from rich.table import Table
 from rich.text import Text
-from tsbias.tui.draft import command_line
-from tsbias.tui.feed import Feed
-from tsbias.tui.screens.dialogues import Sheet
 
 from tsbias.config import Config, settings_of
+from tsbias.tui.draft import command_line
+from tsbias.tui.feed import Feed
+from tsbias.tui.jobs import shown
+from tsbias.tui.screens.dialogues import Sheet
 
 
 def about_run(feed: Feed) -> Sheet:
     info, status, config = feed.reader.info, feed.reader.status, feed.config
-    run = [("folder", str(feed.folder)), ("state", feed.standing.state)]
+    run = [("folder", shown(feed.folder)), ("state", feed.standing.state)]
     if feed.standing.message:
         run.append(("because", feed.standing.message))
     if config:

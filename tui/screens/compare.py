@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Grid, VerticalScroll
 from textual.widgets import Static
+
 from tsbias.tui.feed import Feed, Moment
 from tsbias.tui.panes.ratio import RATIO_AXIS
 from tsbias.tui.panes.scene import NO_PROBE
@@ -18,7 +19,7 @@ from tsbias.tui.plots.axes import Axis, number
 from tsbias.tui.plots.frame import Frame
 from tsbias.tui.plots.periods import period_axis, period_unit
 from tsbias.tui.plots.plot import Curve, Plot
-from tsbias.tui.pulse import Pulse
+from tsbias.tui.pulse import AT_ONCE, Pulse
 from tsbias.tui.screens.about import settings_in_use
 from tsbias.tui.screens.page import WIDE, Page
 from tsbias.tui.themes import MARKERS, Palette
@@ -65,6 +66,7 @@ class ComparePage(Page):
         self._table = Static(_NOTHING)
         self._spectrum = Plot("Spectrum", id="spectrum")
         self._ratio, self._loss = Plot("Energy ratio"), Plot("Validation")
+        self._stale = False
         self._pulse = Pulse(self, self._beat)
 
     def body(self) -> ComposeResult:
@@ -91,15 +93,18 @@ class ComparePage(Page):
     def _beat(self) -> float:
         held = {feed.folder: feed for feed in self.feeds}
         self.feeds = [held.get(folder) or Feed(folder) for folder in self.folders()]
-        # One that has much to read is served alone, so that keys are answered meanwhile.
-        changed = list(held) != self.folders()
-        for feed in self.feeds:
-            changed |= feed.poll()
-            if feed.behind:
-                return 0
-        if changed:
+        if list(held) != self.folders():
+            self._stale = True
             self._present()
-        return 1
+        for feed in self.feeds:
+            self._stale |= feed.poll()
+            if feed.behind:  # It is served alone, so that keys are answered meanwhile.
+                return AT_ONCE
+        live = any(feed.standing.live for feed in self.feeds)
+        if self._stale and (self._pulse.may_draw() or not live):
+            self._stale = False
+            self._present()
+        return 0.5 if live else 1
 
     def _present(self) -> None:
         self._table.update(self._legend() if self.feeds else _NOTHING)

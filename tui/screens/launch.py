@@ -8,14 +8,14 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, HorizontalGroup, Vertical
 from textual.content import Content
 from textual.widgets import Button
+
+from tsbias.config import flag
 from tsbias.tui.draft import Draft, command_line
 from tsbias.tui.plots.frame import Frame
 from tsbias.tui.screens.page import Page
 from tsbias.tui.widgets.form import DataField, SettingsForm
 from tsbias.tui.widgets.line import Line
 from tsbias.tui.widgets.preview import Preview
-
-from tsbias.config import flag
 
 
 class LaunchPage(Page):

@@ -13,6 +13,7 @@ from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Footer, Static
+
 from tsbias.tui.screens.dialogues import Sheet
 from tsbias.tui.widgets.line import Line
 

@@ -14,6 +14,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.coordinate import Coordinate
 from textual.widgets import DataTable, Input
+
 from tsbias.tui import jobs
 from tsbias.tui.catalogue import Catalogue, Entry
 from tsbias.tui.plots.axes import number

@@ -10,20 +10,20 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.timer import Timer
+
+from tsbias.runs import steer
 from tsbias.tui import jobs
 from tsbias.tui.feed import Feed
 from tsbias.tui.narration import narrate, waiting
 from tsbias.tui.panes.board import Board
 from tsbias.tui.panes.scene import Scene
 from tsbias.tui.plots.frame import Frame
-from tsbias.tui.pulse import Pulse
+from tsbias.tui.pulse import AT_ONCE, Pulse
 from tsbias.tui.screens.about import about_run
 from tsbias.tui.screens.page import Page
 from tsbias.tui.themes import MUTED
 from tsbias.tui.widgets.line import Line
 from tsbias.tui.widgets.status import StatusLine
-
-from tsbias.runs import steer
 
 _REPLAY_SECONDS = 20
 _DEMO_FRAME_SECONDS = 0.4
@@ -72,6 +72,7 @@ class WatchPage(Page):
         self.log_scale = self.heat_error = True
         self._pulse = Pulse(self, self._beat)
         self._replay: Timer | None = None
+        self._stale = False  # the feed has news that is not drawn yet
         self._held = 0  # frames for which the replay stands still
         self._offered: object = None
 
@@ -101,14 +102,20 @@ class WatchPage(Page):
                 # On a fast machine the demo's run is over too soon to follow, so it is paced.
                 self.until, self._held = 0, _DEMO_OPENING_FRAMES
                 self._replay = self.set_interval(_DEMO_FRAME_SECONDS, self._play)
-        if self.feed.poll() and not self.feed.behind:
+        before = self.feed.standing
+        self._stale |= self.feed.poll()
+        if self.feed.behind:
+            return AT_ONCE
+        # Only training competes for the cores; and a change of state is shown at once.
+        urgent = before.state != "training" or self.feed.standing != before
+        if self._stale and (self._pulse.may_draw() or urgent):
             self._present()
-        return 0 if self.feed.behind else 0.25 if self.feed.standing.live else 1
+        return 0.25 if self.feed.standing.live else 1
 
     def _present(self) -> None:
         if not (feed := self.feed):
             return
-        moment = feed.moment(self.until)
+        self._stale, moment = False, feed.moment(self.until)
         if not moment or (self.channel or 0) >= len(moment.channels):
             self.channel = None
         opened = self.lab.opened
@@ -190,15 +197,12 @@ class WatchPage(Page):
     def _play(self) -> None:
         if not self.feed or not self.is_current:
             return
-        demo = self.feed.folder == self.lab.demo
-        if demo:
-            self.feed.poll()
         later = [step for step in self.feed.steps if step > self.until]
         if self._held and self.feed.steps:
             self._held -= 1
         elif later:
             self.until = later[0]
-        elif not (demo and self.feed.standing.live):
+        elif not (self.feed.folder == self.lab.demo and self.feed.standing.live):
             self._go_to(math.inf)
         self._present()
 

@@ -10,9 +10,6 @@ from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import Collapsible, Input, Label, OptionList, Select
-from tsbias.tui.draft import BATCHES, Draft
-from tsbias.tui.screens.picker import FilePicker
-from tsbias.tui.widgets.line import Line
 
 from tsbias.config import (
     MODELS,
@@ -25,6 +22,9 @@ from tsbias.config import (
     settings_of,
 )
 from tsbias.config.data import BENCHMARKS, GENERATORS
+from tsbias.tui.draft import BATCHES, Draft
+from tsbias.tui.screens.picker import FilePicker
+from tsbias.tui.widgets.line import Line
 
 _MAIN = ("model", "variant", "loss", "regularizer", "preset")
 _ADVANCED = {"Model": ModelConfig, "Training": TrainingConfig, "Data": DataConfig}

@@ -8,16 +8,16 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
-from tsbias.tui.plots.axes import Axis, number
-from tsbias.tui.plots.periods import period_axis, period_unit
-from tsbias.tui.plots.plot import Curve, Plot
-from tsbias.tui.widgets.line import Line
 
 from tsbias.config import Config, DataConfig, settings_of
 from tsbias.config.data import kind_of
 from tsbias.data import Series, is_at_hand, load_series, make_splits
 from tsbias.errors import InputError, RunError
 from tsbias.spectrum import SeriesSpectrum, period_label, series_spectrum
+from tsbias.tui.plots.axes import Axis, number
+from tsbias.tui.plots.periods import period_axis, period_unit
+from tsbias.tui.plots.plot import Curve, Plot
+from tsbias.tui.widgets.line import Line
 
 _TYPING_SECONDS = 0.3
 _GENERATED_POINTS = 96  # a few periods: all of them would be a solid band

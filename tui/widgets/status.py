@@ -7,6 +7,7 @@ from textual import events
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
+
 from tsbias.tui.feed import Feed
 
 _CHIP = 12

@@ -1,0 +1,119 @@
+"""The watch page on run folders made to a formula."""
+
+import math
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.tui.helpers import begin_run, make_run, reaches, screen_text, sees, train, until
+from tsbias.runs import Notice, SpectrumLogger
+from tsbias.tui.app import Laboratory
+
+ROOMY = (140, 40)
+
+
+async def test_scrub_and_replay(home):
+    app = Laboratory([make_run(home / "run", steps=[0, 100, 200, 300])])
+    async with app.run_test(size=ROOMY) as pilot:
+        await sees(app, "Both are learnt")
+        await pilot.press("left", "left")
+        await sees(app, "at 100 of 300")
+        await sees(app, "The high tone is not")
+        await pilot.press("home")
+        await sees(app, "Untrained")
+        await pilot.click("StatusLine", offset=(12 + 32, 0))
+        await sees(app, "at 200 of 300")
+        await pilot.press("p")
+        await until(lambda: app.screen.until == math.inf)
+        await sees(app, "finished")
+
+
+async def test_channel_window_scale_and_maximise(home):
+    app = Laboratory([make_run(home / "run", steps=[0, 100, 300])])
+    async with app.run_test(size=ROOMY) as pilot:
+        await sees(app, "north #0")
+        await pilot.press("full_stop", "full_stop", "right_square_bracket", "m", "l")
+        await sees(app, "Spectrum  [red]south")
+        await sees(app, "[red]south #7")
+        await sees(app, "Ratio map")
+        assert not app.screen.query_one("#spectrum").y_axis.log
+        await pilot.press("tab", "z")
+        await until(lambda: "Spectrum" not in screen_text(app))
+        assert app.screen.query_one("#ratio").size.width == ROOMY[0]
+        await pilot.press("escape")
+        await sees(app, "Spectrum")
+
+
+async def test_every_pane_is_within_reach_at_any_size(home):
+    run = make_run(home / "run", steps=[0, 300], settings={"regularizer": "wavebound"})
+    async with (app := Laboratory([run])).run_test(size=(80, 24)) as pilot:
+        await sees(app, "Spectrum")
+        await pilot.press("v")
+        for heading in ("Relative error", "Under the bound", "Verdict"):
+            await sees(app, heading)
+        await pilot.resize_terminal(20, 5)
+        seen = set()
+        for _ in range(7):
+            await pilot.press("v")
+            seen |= {pane.id for pane in app.screen.board.panes if pane.display}
+        assert len(seen) == 7
+        await pilot.press("r", "c", "n", "question_mark", "escape", "w")
+        await pilot.resize_terminal(*ROOMY)
+        await sees(app, "Energy ratio")
+
+
+@pytest.mark.parametrize("factor", [np.nan, np.inf, 1e30])
+async def test_a_diverging_run(home, factor):
+    run = make_run(home / "run", steps=[0, 100, 200, 300], spoil=lambda s: factor if s > 150 else 1)
+    async with (app := Laboratory([run])).run_test(size=ROOMY) as pilot:
+        await sees(app, "so far, at step 300")
+        await pilot.press("l", "m", "left", "left")
+        await sees(app, "so far, at step 100")
+        await pilot.press("c")
+        await sees(app, "Validation")
+
+
+async def test_a_folder_that_is_empty_then_half_written_then_live_then_gone(home):
+    (run := home / "run").mkdir()
+    async with (app := Laboratory([run])).run_test(size=ROOMY) as pilot:
+        await sees(app, "it has no run.json")
+        (run / "run.json").write_text('{"format": 1, "crea')
+        await sees(app, "is damaged")
+        (run / "run.json").unlink()
+        with begin_run(run) as writer:
+            writer.enter("building")
+            writer.update(done=(2, 9))
+            await sees(app, "Building the C++ kernels, 2 of 9")
+            writer.log(Notice(step=0, message="no C++ compiler was found [sic]"))
+            writer.enter("training")
+            train(writer, [0, 100])
+            await sees(app, "no C++ compiler was found [sic]")
+            await sees(app, "step 100/300 · 8 s left · 25 steps/s · native-cpu bf16")
+        await reaches(app, "crashed")
+        shutil.rmtree(run)
+        await sees(app, "there is no such folder")
+        await pilot.press("left", "p", "space", "s", "u", "i")
+        assert not run.exists()
+
+
+async def test_a_users_own_loop_is_shown_and_never_steered(home):
+    with SpectrumLogger(home / "mine") as log:
+        log.loss(1, 0.5)
+        log.probe(1, np.zeros((3, 1)), np.ones((3, 1)))
+        async with (app := Laboratory([log.path])).run_test(size=ROOMY) as pilot:
+            await sees(app, "a horizon of 1")
+            await pilot.press("space", "s", "q")
+            await until(lambda: app.return_code == 0)
+    assert not (log.path / "control").exists()
+
+
+async def test_the_palette_runs_what_the_keys_do(home):
+    async with (
+        app := Laboratory([make_run(home / "run", steps=[0, 100, 300])])
+    ).run_test() as pilot:
+        await sees(app, "Both are learnt")
+        await pilot.press("ctrl+p", *"before tr")
+        await sees(app, "Key: home")
+        await pilot.press("enter")
+        await sees(app, "Untrained")
