@@ -9,7 +9,7 @@ from tsbias.spectrum.diagnosis import Diagnosis
 from tsbias.spectrum.findings import Finding, Status
 from tsbias.spectrum.moments import ERROR, Moments, divide
 from tsbias.spectrum.periods import range_label
-from tsbias.spectrum.thresholds import FLAT, NO_SKILL, WELL_APART, WORTH_A_SENTENCE
+from tsbias.spectrum.thresholds import FLAT, NO_SKILL, WELL_APART, WORTH_A_REMEDY, WORTH_A_SENTENCE
 
 _FAULTS = (Status.OVER_SMOOTHED, Status.INVENTING, Status.EARLY, Status.LATE)
 _LOOKS = {
@@ -111,22 +111,28 @@ def _bands(
     share = f"{diagnosis.error_share(bins):.0%} of the error"
     figures = f"amplitude {a:.2f}, coherence {rho:z.2f}; " if np.isfinite(a) else ""
     where = f"at {_where(diagnosis, bands)} ({figures}{share})"
-    raw = Moments(diagnosis.raw.values[:, bins].sum(-1))
-    gain = float(raw.miscalibrated / diagnosis.raw.error.sum())
-    removable = f"would remove {f'about {gain:.0%}' if gain >= 0.01 else 'under 1%'} of the error"
     unlearnt = _unlearnt(diagnosis, bins, ridge) if any(band.judged for band in bands) else ""
-    # Where scaling leaves most of the error, what the model failed to learn matters more.
-    first = unlearnt if raw.miscalibrated < raw.not_captured else ""
+    raw = Moments(diagnosis.raw.values[:, bins].sum(-1))
+
+    def advice(scaling: str, otherwise: str) -> str:
+        # Where scaling leaves most of the gap to ridge, what was not learnt matters more.
+        if ridge and unlearnt and 2 * raw.miscalibrated < raw.error - ridge.raw.error[bins].sum():
+            return unlearnt
+        gain = raw.miscalibrated / diagnosis.raw.error.sum()
+        if gain < WORTH_A_REMEDY:
+            return f"{scaling} would remove under {WORTH_A_REMEDY:.0%} of the error, so leave it."
+        remedy = f"try a calibration, or {otherwise}"
+        return f"{scaling} would remove about {gain:.0%} of the error: {remedy}."
+
     match status := bands[0].status:
         case Status.OVER_SMOOTHED:
-            remedy = f"Scaling it up {divide(rho, a):.3g} times {removable}"
-            advice = first or f"{remedy}: try a calibration, or the amse loss."
-            return f"The forecast is over-smoothed {where}. {advice}"
+            remedy = advice(f"Scaling it up {divide(rho, a):.3g} times", "the amse loss")
+            return f"The forecast is over-smoothed {where}. {remedy}"
         case Status.INVENTING:
             absent = [p.label for p in diagnosis.invented_peaks if p.bins.start + 1 in bins]
             peak = f", with a peak at {in_words(absent)} that the truth lacks" if absent else ""
-            advice = first or f"Damping it {removable}: try a calibration, or averaged weights."
-            return f"The forecast is inventing energy {where}{peak}. {advice}"
+            remedy = advice("Damping it", "averaged weights")
+            return f"The forecast is inventing energy {where}{peak}. {remedy}"
         case Status.EARLY | Status.LATE:
             worst = max(bands, key=lambda band: diagnosis.error_share(band.bins))
             return (

@@ -61,7 +61,7 @@ def _comparison(diagnosis: Diagnosis, references: Mapping[str, Diagnosis]) -> st
             relation = "above that of" if diagnosis.mse > reference.mse else "at most that of"
         groups.setdefault(relation, []).append(f"{name} ({reference.mse:.4g})")
     clauses = [f"{relation} {in_words(names)}" for relation, names in groups.items()]
-    return f"The MSE of {diagnosis.mse:.4g} is {', and '.join(clauses)}."
+    return f"The MSE of {diagnosis.mse:.4g} is {'; '.join(clauses)}."
 
 
 def _calibration(diagnosis: Diagnosis, calibrated: Diagnosis) -> str:
