@@ -96,6 +96,17 @@ def test_a_marker_is_pointed_out_and_can_be_declared(tmp_path):
     assert "marker" not in notes(series)
 
 
+def test_a_marker_spares_the_time_and_matches_float32():
+    frame = table().assign(hour=lambda f: f["when"].dt.hour, when=lambda f: f["when"].dt.date)
+    assert read(frame, missing="0").observed[:, 0].all()
+    assert read(np.float32([1, -999.9, 3]), missing="-999.9").values.ravel().tolist() == [1, 1, 3]
+
+
+def test_labels_that_resemble_dates_are_text():
+    frame = table()[["load", "temp"]].assign(place="Junction 12", band="10-20")
+    assert "not numeric: 'place', 'band'" in notes(read(frame))
+
+
 def test_an_ordinary_99_is_no_marker():
     assert "marker" not in notes(read(pd.DataFrame({"humidity": [40, 99, 70, 95, 55]})))
 

@@ -56,7 +56,7 @@ def select(
     groups = {name: [name] for name in channels}
     for name, aliases in channels.items():
         for alias in aliases:
-            if alias not in channels:
+            if alias and alias not in channels:
                 groups.setdefault(alias, []).append(name)
 
     def expand(setting: str, wanted: Sequence[str]) -> list[str]:

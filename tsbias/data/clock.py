@@ -203,7 +203,8 @@ def _from_parts(names: list[str], table: Table, numbers: _Columns) -> Clock | No
     values = {part: numbers[name].values for part, name in parts.items()}
     if "month" in way and not numbers[parts["month"]].numeric:
         words = table.cells[parts["month"]].astype("string").str.strip().str[:3]
-        values["month"] = pd.to_datetime(words, format="%b", errors="coerce").dt.month.to_numpy()
+        months = pd.to_datetime(words, format="%b", errors="coerce").dt.month
+        values["month"] = np.asarray(months, np.float64)
     used = [part for part in ("year", *way, "hour", "minute", "second") if part in parts]
     frame = pd.DataFrame({"month": 1, "day": 1} | {part: values[part] for part in used})
     if "quarter" in way:

@@ -32,6 +32,7 @@ _CLOCK_REWRITES = (
     (r"^(.*) (\d\d:\S+(?: \S+)?) (\d{4})$", r"\1 \3 \2"),
 )
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH_NAME = rf"(?:{_MONTHS})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 # Rewritten so, any date is three-letter months and numbers with single spaces between.
 _REWRITES = (
     (r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b", ""),
@@ -47,9 +48,9 @@ _PLAIN_FORMATS = (
     "%b %Y", "%Y %b", "%b %y", "%G w%V %u", "%Y%m%d",
 )  # fmt: skip
 _DATE = re.compile(
-    r"(?:[a-z]{3,9}[-.,/ ]*){0,2}\d{1,4}(?:[-/. ] ?(?!00)\d\d?[-/. ] ?\d{1,4}\b|[-/]\d{1,4}$)"
-    rf"|\d{{4}}(?:-\d\d-\d\dt|\d{{4}}[t :]\d|\W*[qwm]\d|年)|q[1-4]\W*\d{{4}}$"
-    rf"|(?:\w+\W*){{0,2}}(?<![a-z])(?:{_MONTHS})[a-z]{{0,6}}\W*\d|\d{{4}}\W*(?:{_MONTHS})[a-z]*$",
+    r"(?:[a-z]{3,9}[-.,/ ]*){0,2}\d{1,4}(?:[-/. ] ?(?!00)\d\d?[-/. ] ?\d{1,4}\b|[-/]\d{4}$)"
+    rf"|\d{{4}}(?:-\d\d-\d\dt|\d{{4}}[t :]\d|[-/]\d\d?$|\W*[qwm]\d|年)|q[1-4]\W*\d{{4}}$"
+    rf"|(?:\w+\W*){{0,2}}(?<![a-z]){_MONTH_NAME}\W*\d|\d{{4}}\W*{_MONTH_NAME}$",
     re.IGNORECASE,
 )
 _LAST_SHORT_YEAR = 2044
@@ -92,7 +93,7 @@ def parse_dates(cells: "pd.Series[Any]", reading: Reading) -> pd.DatetimeIndex:
     wall = _parse_days(parts["date"], duration(seconds), cells, reading)
     zoned = ~is_any("east", "") | is_any("zone", "z", "utc", "gmt")
     if zoned.mean() < 0.5:
-        return wall.where(~zoned)
+        return pd.DatetimeIndex(wall.where(~zoned))
     east = 3600 * number("east") + np.copysign(60 * number("east_minutes"), number("east"))
     return at_offsets(wall, duration(np.where(zoned & (np.abs(east) < 86_400), east, np.nan)))
 

@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping
 from functools import reduce
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tsbias.data.clock import Clock
+from tsbias.data.filling import Rows
 from tsbias.data.numbers import Numbers
 from tsbias.data.series import Integers
 from tsbias.data.table import CONTROL, Reading, Table, counted, listed, quoted
@@ -20,6 +22,13 @@ _KEY_NAME = re.compile(
 )
 _REPEATS = 0.05  # a smaller share of repeated stamps is a fault of the logger
 _MOST_KEYS = 12
+
+
+class Source(NamedTuple):
+    """Where a channel's readings are in the table."""
+
+    label: str  # of its series; empty where there is only one
+    column: str
 
 
 def find_keys(
@@ -73,6 +82,28 @@ def number_series(table: Table, keys: list[str], reading: Reading) -> tuple[Inte
         f"({listed(names)}), each of which becomes a column. --series-column none reads one."
     )
     return series.astype(np.int64), list(names)
+
+
+def sources_of(columns: list[str], labels: list[str], reading: Reading) -> dict[str, Source]:
+    """The channels, by name: each of `columns` for each series."""
+    if "series_column" not in reading.dialect:
+        return {column: Source(labels[0], column) for column in columns}
+    earlier = reading.recall("value_columns")
+    columns = earlier if earlier and set(earlier) <= set(columns) else columns
+    reading.dialect["value_columns"] = columns
+    reading.check_size(1, len(labels) * len(columns))
+    return {
+        f"{label} {column}" if len(columns) > 1 else label: Source(label, column)
+        for label in labels
+        for column in columns
+    }
+
+
+def rows_by_label(series: Integers, labels: list[str]) -> dict[str, Rows]:
+    if len(labels) == 1:
+        return {labels[0]: slice(None)}
+    ends = np.cumsum(np.bincount(series, minlength=len(labels)))
+    return dict(zip(labels, np.split(np.argsort(series, kind="stable"), ends[:-1]), strict=True))
 
 
 def _labels_series(table: Table, name: str, column: Numbers) -> bool:

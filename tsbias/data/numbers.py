@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,9 @@ class Numbers:
         """Whether this is a column of numbers, and not one of text with a number here or there."""
         return self.stray is None or bool(np.isfinite(self.values).sum() >= self.stray.sum())
 
+    def without(self, void: Mask) -> Self:
+        return replace(self, values=np.where(void, np.nan, self.values)) if void.any() else self
+
 
 def looks_like_number(cell: str) -> bool:
     if _NUMBER.match(cell):
@@ -55,13 +58,12 @@ def looks_like_number(cell: str) -> bool:
 
 
 def read_numbers(table: Table, reading: Reading) -> dict[str, Numbers]:
-    """Every column of `table` as numbers; infinities and declared markers are no readings."""
+    """Every column of `table` as numbers; an infinity is no reading."""
     columns = {name: _split(table.cells[name]) for name in table.names}
     texts = {name: text for name, (_, text) in columns.items() if text is not None}
     words = {name for name, text in texts.items() if _is_all_words(text, reading.config.missing)}
     texts = {name: text for name, text in texts.items() if name not in words}
     marks = _decimal_marks(texts, table, reading)
-    markers = _parse(pa.array(reading.config.missing, pa.string()), "point", ()).values
     numbers = {}
     for name, (typed, text) in columns.items():
         column = Numbers(typed)
@@ -71,14 +73,19 @@ def read_numbers(table: Table, reading: Reading) -> dict[str, Numbers]:
             column = _parse(text, marks[name], reading.config.missing)
             if len(typed):
                 column.values = np.where(np.isnan(typed), column.values, typed)
-        void = np.isinf(column.values) | np.isin(column.values, markers)
-        if void.any():
-            column.values = np.where(void, np.nan, column.values)
-        numbers[name] = column
+        numbers[name] = column.without(np.isinf(column.values))
     if owed := {name: c.owed for name, c in numbers.items() if c.owed and c.numeric}:
         example = quoted(next(iter(owed.values())))
         reading.notes.append(f"Read cells such as {example} as negative, in {listed(owed)}.")
     return numbers
+
+
+def without_markers(numbers: dict[str, Numbers], reading: Reading) -> dict[str, Numbers]:
+    """`numbers` less the values declared missing, also as float32 rounds them."""
+    markers = _parse(pa.array(reading.config.missing, pa.string()), "point", ()).values
+    with np.errstate(over="ignore"):
+        markers = np.r_[markers, markers.astype(np.float32)]
+    return {name: each.without(np.isin(each.values, markers)) for name, each in numbers.items()}
 
 
 def _split(cells: "pd.Series[Any]") -> tuple[Floats, Any]:

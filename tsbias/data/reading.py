@@ -15,11 +15,11 @@ from tsbias.data.benchmarks import benchmark_file
 from tsbias.data.channels import note_oddities, note_strays, select, usable_columns
 from tsbias.data.clock import find_clock, is_dated, read_times, stamped_rows
 from tsbias.data.files import read_file, read_frame
-from tsbias.data.filling import Channel, Rows, fill_grid, refuse_stray_time
-from tsbias.data.long import find_keys, number_series
-from tsbias.data.numbers import read_numbers
+from tsbias.data.filling import Channel, fill_grid, refuse_stray_time
+from tsbias.data.long import find_keys, number_series, rows_by_label, sources_of
+from tsbias.data.numbers import read_numbers, without_markers
 from tsbias.data.regularity import best_fit
-from tsbias.data.series import Integers, Mask, Series
+from tsbias.data.series import Mask, Series
 from tsbias.data.table import Reading, Table, counted
 from tsbias.data.timeline import Dated, lay_out
 
@@ -88,26 +88,14 @@ def _clean(table: Table, reading: Reading) -> Series:
     numbers = read_numbers(table, reading)
     clock = find_clock(table, numbers, reading)
     keys = find_keys(table, numbers, clock, reading)
+    numbers = without_markers(numbers, reading)  # only now, since an hour may be 0 or a key -1
     names = usable_columns(table, numbers, [*(clock.columns if clock else ()), *keys], reading)
-    if keys:
-        earlier = reading.recall("value_columns")
-        names = reading.dialect["value_columns"] = (
-            earlier if earlier and set(earlier) <= set(names) else names
-        )
     series, labels = number_series(table, keys, reading)
-    reading.check_size(1, len(labels) * len(names))
-    sources = {
-        (f"{label} {name}" if len(names) > 1 else label) if keys else name: (number, name)
-        for number, label in enumerate(labels)
-        for name in names
-    }
-    aliases = {
-        channel: (labels[number], name) if keys else ()
-        for channel, (number, name) in sources.items()
-    }
+    sources = sources_of(names, labels, reading)
+    aliases = {channel: (source.label, source.column) for channel, source in sources.items()}
     columns, targets = select(aliases, table, reading)
 
-    used = {sources[channel][1]: numbers[sources[channel][1]] for channel in columns}
+    used = {sources[name].column: numbers[sources[name].column] for name in columns}
     rows = np.zeros(len(series), bool)
     for column in used.values():
         rows |= np.isfinite(column.values)
@@ -124,9 +112,10 @@ def _clean(table: Table, reading: Reading) -> Series:
 
     if not rows.all():
         readings = {name: values[rows] for name, values in readings.items()}
-    members = _members(series[rows], len(labels))
+    members = rows_by_label(series[rows], labels)
     channels = {
-        name: Channel(readings[sources[name][1]], members[sources[name][0]]) for name in columns
+        name: Channel(readings[sources[name].column], members[sources[name].label])
+        for name in columns
     }
     required = columns if reading.like or reading.config.columns else targets
     grid = fill_grid(channels, offsets, required, timeline.when, reading)
@@ -150,14 +139,6 @@ def _clean(table: Table, reading: Reading) -> Series:
         notes=tuple(reading.notes),
         dialect=reading.dialect,
     )
-
-
-def _members(series: Integers, count: int) -> list[Rows]:
-    """The rows of each series."""
-    if count == 1:
-        return [slice(None)]
-    ends = np.cumsum(np.bincount(series, minlength=count))
-    return list(np.split(np.argsort(series, kind="stable"), ends[:-1]))
 
 
 def _note_empty_ends(rows: Mask, stamped: Mask, reading: Reading) -> None:
