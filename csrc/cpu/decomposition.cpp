@@ -69,7 +69,7 @@ void decompose_forward(View x, View branch, int64_t window, float rate, View see
       const Strip strip(task, x.size[2]);
       const Rows inputs = strip.of(x), branches = strip.of(branch);
       for (int64_t t = 0; t < length; ++t) {
-        const Row input = inputs[t], added = branches[t];
+        const Row input = inputs.streamed(t), added = branches.streamed(t);
         const Mask mask(dropout, strip.item * length + t, strip.column);
         for (int64_t i = 0; i < strip.width; i += kLanes) {
           values.set(t, i,
@@ -79,7 +79,7 @@ void decompose_forward(View x, View branch, int64_t window, float rate, View see
       sums.prepare(strip.width);
       const Rows seasonals = strip.of(seasonal), trends = strip.of(trend);
       for (int64_t t = 0; t < length; ++t) {
-        const Row seasonal_row = seasonals[t], trend_row = trends[t];
+        const Row seasonal_row = seasonals.streamed(t), trend_row = trends.streamed(t);
         const auto parts = sums.at(t);
         const Overhang extra = overhang(t, length, window);
         for (int64_t i = 0; i < strip.width; i += kLanes) {
@@ -107,7 +107,7 @@ void decompose_backward(View grad_seasonal, View grad_trend, int64_t window, flo
       const Strip strip(task, grad_x.size[2]);
       const Rows seasonals = strip.of(grad_seasonal), trends = strip.of(grad_trend);
       for (int64_t t = 0; t < length; ++t) {
-        const Row seasonal_row = seasonals[t], trend_row = trends[t];
+        const Row seasonal_row = seasonals.streamed(t), trend_row = trends.streamed(t);
         for (int64_t i = 0; i < strip.width; i += kLanes) {
           const Vec own = seasonal_row.load(i);
           direct.set(t, i, own);
@@ -127,7 +127,7 @@ void decompose_backward(View grad_seasonal, View grad_trend, int64_t window, flo
       sums.prepare(strip.width);
       const Rows inputs = strip.of(grad_x), branches = strip.of(grad_branch);
       for (int64_t t = 0; t < length; ++t) {
-        const Row input = inputs[t], added = branches[t];
+        const Row input = inputs.streamed(t), added = branches.streamed(t);
         const Mask mask(dropout, strip.item * length + t, strip.column);
         const auto parts = sums.at(t);
         for (int64_t i = 0; i < strip.width; i += kLanes) {

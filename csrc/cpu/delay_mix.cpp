@@ -30,7 +30,7 @@ class Delays {
   void mix(const float* weights, const Strip& strip, const View& out) const {
     const Rows steps = strip.of(out);
     for (int64_t t = 0; t < out.size[1]; ++t) {
-      const Row row = steps[t];
+      const Row row = steps.streamed(t);
       for (int64_t i = 0; i < strip.width; i += kBlock) {
         Vec sums[kAtOnce];
         for (Vec& sum : sums) sum = Vec(0.f);
@@ -53,7 +53,7 @@ class Delays {
     sums.clear();
     const Rows steps = strip.of(x);
     for (int64_t t = 0; t < x.size[1]; ++t) {
-      row.load_row(0, steps[t]);
+      row.load_row(0, steps.streamed(t));
       for (size_t n = 0; n < shifts_.size(); ++n) {
         const float* from = seen_from(t, n);
         Vec sum(0.f);

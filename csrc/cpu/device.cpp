@@ -3,7 +3,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
-#include <ATen/ops/addmm.h>
+#include <ATen/ops/mm.h>
 #include <c10/core/CPUAllocator.h>
 
 #include "pool.h"
@@ -40,17 +40,23 @@ at::Tensor empty(const at::Tensor&, const std::vector<int64_t>& shape, at::Scala
 
 void empty_cache() { Pool::instance().release(); }
 
-void matrix_product(const at::Tensor& left, const at::Tensor& right,
-                    const std::optional<at::Tensor>& bias, at::Tensor out) {
-  if (bias) out.copy_(bias->to(out.scalar_type()));
-  const float beta = bias ? 1 : 0;
+static void multiply_matrices(const at::Tensor& left, const at::Tensor& right, at::Tensor& out) {
 #ifdef TSBIAS_ONEDNN
-  if (out.scalar_type() == at::kFloat && at::native::mkldnn_matmul && at::hasMKLDNN() &&
+  // Only plain products of full matrices go this way: adding to a single row of `out` overruns a
+  // buffer in oneDNN 3.12.
+  const bool thin = std::min({left.size(0), left.size(1), right.size(1)}) < 16;
+  if (!thin && out.scalar_type() == at::kFloat && at::native::mkldnn_matmul && at::hasMKLDNN() &&
       at::globalContext().userEnabledMkldnn()) {
-    return at::native::mkldnn_matmul(left, right, out, beta, 1);
+    return at::native::mkldnn_matmul(left, right, out, 0, 1);
   }
 #endif
-  at::addmm_out(out, out, left, right, beta);
+  at::mm_out(out, left, right);
+}
+
+void matrix_product(const at::Tensor& left, const at::Tensor& right,
+                    const std::optional<at::Tensor>& bias, at::Tensor out) {
+  multiply_matrices(left, right, out);
+  if (bias) out.add_(bias->to(out.scalar_type()));
 }
 
 }  // namespace tsbias

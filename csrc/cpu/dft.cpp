@@ -42,7 +42,7 @@ void to_spectrum(View x, View modes, bool normalise, View spectrum) {
       const Rows steps = strip.of(x);
       for (int64_t t = 0; t < half; ++t) {
         const bool paired = has_mirror(t, length);
-        const Row early = steps[t], late = steps[paired ? length - t : t];
+        const Row early = steps.streamed(t), late = steps.streamed(paired ? length - t : t, -1);
         for (int64_t i = 0; i < strip.width; i += kLanes) {
           const Vec a = early.load(i), b = paired ? late.load(i) : Vec(0.f);
           even.set(t, i, a + b);
@@ -71,7 +71,7 @@ void from_spectrum(View spectrum, View modes, Unused, bool normalise, Unused, Vi
       const Rows steps = strip.of(x);
       for (int64_t t = 0; t < half; ++t) {
         const bool paired = has_mirror(t, length);
-        const Row early = steps[t], late = steps[paired ? length - t : t];
+        const Row early = steps.streamed(t), late = steps.streamed(paired ? length - t : t, -1);
         for (int64_t i = 0; i < strip.width; i += kLanes) {
           early.store(i, even.get(t, i) + odd.get(t, i));
           if (paired) late.store(i, even.get(t, i) - odd.get(t, i));

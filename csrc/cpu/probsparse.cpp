@@ -104,7 +104,7 @@ void choose_active(const Head& head, const View& q, const View& sample, std::vec
   if (head.active < head.length) {
     const Rows rows = head.of(q);
     for (int64_t t = 0; t < head.length; ++t) {
-      head.queries.load_row(0, rows[t]);
+      head.queries.load_row(0, rows.streamed(t));
       scores[t] = sparsity(head.queries, head.keys, sample.at<int64_t>(t), sample.size[1]);
     }
     const auto end = order.begin() + head.active;
@@ -128,7 +128,7 @@ void fill_lazy(const Head& head, bool causal, bool running_sum, const Tile& sum,
       sum.set(0, i, last ? total * scale : total);
     }
   }
-  for (int64_t t = 0; !causal && t < head.length; ++t) sum.store_row(0, out[t]);
+  for (int64_t t = 0; !causal && t < head.length; ++t) sum.store_row(0, out.streamed(t));
 }
 
 // Sets `grad_values` to the part that comes through the lazy rows.
@@ -141,7 +141,7 @@ void lazy_gradient(const Head& head, bool causal, bool running_sum, const Tile& 
       --next_active;
     } else {
       const Vec share(!causal ? 1.f / grad_values.rows : running_sum ? 1.f : 1.f / (t + 1));
-      const Row row = grad[t];
+      const Row row = grad.streamed(t, -1);
       for (int64_t i = 0; i < head.width; i += kLanes) {
         sum.set(0, i, sum.get(0, i) + row.load(i) * share);
       }
@@ -190,7 +190,7 @@ void probsparse_backward(View grad, View q, View k, View v, View chosen, bool ca
       grad_keys.clear();
       const Rows query_rows = head.of(grad_q);
       for (int64_t t = 0; head.active < head.length && t < head.length; ++t) {
-        zeros.store_row(0, query_rows[t]);
+        zeros.store_row(0, query_rows.streamed(t));
       }
       for (int64_t first = 0; first < head.active; first += group) {
         const int64_t count = std::min(group, head.active - first);

@@ -64,11 +64,11 @@ Rows head_rows(const View& spectrum, int axis, int64_t index, int64_t part, int6
 }  // namespace
 
 void Tile::load(Rows from) const {
-  for (int64_t row = 0; row < rows; ++row) load_row(row, from[row]);
+  for (int64_t row = 0; row < rows; ++row) load_row(row, from.streamed(row));
 }
 
 void Tile::store(Rows to) const {
-  for (int64_t row = 0; row < rows; ++row) store_row(row, to[row]);
+  for (int64_t row = 0; row < rows; ++row) store_row(row, to.streamed(row));
 }
 
 void Tile::clear() const { std::fill_n(data, rows * stride, 0.f); }

@@ -90,6 +90,17 @@ struct Rows {
       : first(view, offset, width), stride(view.stride[axis]) {}
 
   TSBIAS_INLINE Row operator[](int64_t index) const { return first.moved(index * stride); }
+
+  // A row of a pass that goes on in this direction. Rows are short and far apart, which the
+  // hardware's own prefetching follows badly.
+  TSBIAS_INLINE Row streamed(int64_t index, int64_t direction = 1) const {
+    const Row ahead = (*this)[index + direction * 12];
+    const char* end = static_cast<char*>(ahead.moved(ahead.width).data);
+    for (auto* line = static_cast<char*>(ahead.data); line < end; line += 64) {
+      __builtin_prefetch(line);
+    }
+    return (*this)[index];
+  }
 };
 
 // The rows of a matrix [N, D].

@@ -6,7 +6,7 @@
 namespace tsbias {
 namespace {
 
-constexpr int64_t kChunk = 2048;  // elements whose sums over the batch stay in cache
+constexpr int64_t kChunk = 8192;  // elements whose sums over the batch stay in cache
 
 }  // namespace
 
