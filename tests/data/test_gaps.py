@@ -102,6 +102,14 @@ def test_a_long_table_with_two_keys_of_numbers_and_two_values():
     assert read(frame, columns="2 5").columns == ("2 5 load", "2 5 temp")
 
 
+def test_a_mistyped_label_joins_its_series_but_a_whole_series_stays_apart():
+    frame = long_table()
+    frame.loc[3, "name"] = "LOAD."
+    assert_holds(read(frame), table())
+    assert "Took 'LOAD.' for 'load'" in notes(read(frame))
+    assert read(long_table().replace("temp", "Load")).columns == ("Load", "load")
+
+
 def test_a_long_table_without_dates():
     frame, values = long_table("unique_id"), table()[["load", "temp"]]
     np.testing.assert_array_equal(read(frame.drop(columns="when")).values, values)

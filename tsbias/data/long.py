@@ -1,6 +1,7 @@
 """A long table, one series after or between others, to one column per series."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from functools import reduce
 from itertools import combinations
@@ -74,7 +75,8 @@ def number_series(table: Table, keys: list[str], reading: Reading) -> tuple[Inte
         return np.zeros(len(table.cells), np.int64), [""]
     parts = [table.cells[key].astype("string").str.strip().fillna("?") for key in keys]
     labels = reduce(lambda left, right: left + " " + right, parts)
-    series, names = pd.factorize(labels.str.replace(CONTROL.pattern, " ", regex=True), sort=True)
+    labels = _respelled(labels.str.replace(CONTROL.pattern, " ", regex=True), reading)
+    series, names = pd.factorize(labels, sort=True)
     reading.check_size(1, len(names))
     reading.dialect["series_column"] = keys
     reading.notes.append(
@@ -104,6 +106,18 @@ def rows_by_label(series: Integers, labels: list[str]) -> dict[str, Rows]:
         return {labels[0]: slice(None)}
     ends = np.cumsum(np.bincount(series, minlength=len(labels)))
     return dict(zip(labels, np.split(np.argsort(series, kind="stable"), ends[:-1]), strict=True))
+
+
+def _respelled(labels: "pd.Series[str]", reading: Reading) -> "pd.Series[str]":
+    """A rare label that differs from a common one only in case or form is that one, mistyped."""
+    counts, usual, slips = labels.value_counts().to_dict(), dict[str, str](), {}
+    for label in map(str, counts):
+        folded = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
+        if counts[label] < _REPEATS * counts[usual.setdefault(folded, label)]:
+            slips[label] = usual[folded]
+    if slips:
+        reading.notes.append(f"Took {listed(slips)} for {listed(slips.values())}.")
+    return labels.replace(slips) if slips else labels
 
 
 def _labels_series(table: Table, name: str, column: Numbers) -> bool:
