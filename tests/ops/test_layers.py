@@ -65,7 +65,8 @@ class TestFusedWithDropout:
         compare(
             lambda x, y, gain, bias: add_and_norm(x, y, gain, bias, 1e-5, rate),
             lambda x, y, gain, bias: functional.layer_norm(x + y * kept, shape[2:], gain, bias),
-            arguments | {name: draw.normal(shape[2]) for name in ("gain", "bias")}, dtype, tolerance,
+            arguments | {name: draw.normal(shape[2]) for name in ("gain", "bias")},
+            dtype, tolerance,
         )  # fmt: skip
 
     @pytest.mark.parametrize("parts", [1, 2])

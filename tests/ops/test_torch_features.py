@@ -36,7 +36,9 @@ def test_opcheck_passes_on_the_range_check():
     torch.library.opcheck(torch.ops.tsbias.check_range, (torch.arange(4).int(), "modes", 4, True))
 
 
-@pytest.mark.parametrize("compiler", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "compiler", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("name", CASES)
 def test_a_whole_graph_compiles(name, compiler, backend):
     torch.compiler.reset()
