@@ -44,7 +44,12 @@ def workload(case: Case, side: Side) -> Callable[[], object]:
     autocast = torch.autocast(x.device.type, torch.bfloat16, enabled=side.bf16)
     if case.job == "inference":
         model.eval()
-        return torch.no_grad()(autocast(lambda: forward(x)))
+
+        def forecast() -> None:
+            with torch.no_grad(), autocast:
+                forward(x)
+
+        return forecast
     optimizer = torch.optim.Adam(model.parameters(), lr=config.lr)
 
     def step() -> None:
@@ -65,7 +70,7 @@ def products_at_the_limit(case: Case) -> float:
         if case.job == "step":
             out.sum().backward()
     rows, depth, columns = _LIMIT_PRODUCT
-    return counter.get_total_flops() / (2 * rows * depth * columns)
+    return int(counter.get_total_flops()) / (2 * rows * depth * columns)
 
 
 def _config(case: Case) -> Config:

@@ -86,7 +86,7 @@ def _peer(case: Case) -> tuple[Op, list[Tensor]]:
         "correlation": lambda: autoformer.AutoCorrelation(False, FACTOR, attention_dropout=0),
         "fourier": lambda: fedformer.FourierBlock(width, width, length, MODES),
         "frequency": lambda: fedformer.FourierCrossAttention(width, width, length, length, MODES),
-    }[case.subject]()  # type: ignore[no-untyped-call]
+    }[case.subject]()
     return lambda *x: layer(*(*x, x[-1], x[-1])[:3], None)[0], list(layer.parameters())
 
 
@@ -96,4 +96,5 @@ def _plain_wavebound(pred: Tensor, ema_pred: Tensor, target: Tensor) -> Tensor:
 
 
 def _dense(*qkv: Tensor) -> Tensor:
-    return nn.functional.scaled_dot_product_attention(*(x.transpose(1, 2) for x in qkv))
+    q, k, v = (x.transpose(1, 2) for x in qkv)
+    return nn.functional.scaled_dot_product_attention(q, k, v)

@@ -103,9 +103,13 @@ class Setting:
             return None
 
 
-@functools.cache
 def settings_of(group: type) -> dict[str, Setting]:
     """The settings that the dataclass `group` declares, by name, in order."""
+    return _described(group)
+
+
+@functools.cache
+def _described(group: Any) -> dict[str, Setting]:
     return {field.name: _describe(field) for field in dataclasses.fields(group)}
 
 

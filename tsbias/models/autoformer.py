@@ -79,8 +79,8 @@ class EncoderLayer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x, _ = self.split1(x, self.attention(x, x))
-        x, _ = self.split2(x, self.feed_forward(x))
-        return x
+        seasonal: Tensor = self.split2(x, self.feed_forward(x))[0]
+        return seasonal
 
 
 class DecoderLayer(nn.Module):

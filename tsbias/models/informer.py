@@ -107,8 +107,8 @@ class EncoderLayer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.norm1(x, self.attention(x))
-        x = self.norm2(x, self.feed_forward(x))
-        return x
+        out: Tensor = self.norm2(x, self.feed_forward(x))
+        return out
 
 
 class DecoderLayer(nn.Module):
@@ -128,8 +128,8 @@ class DecoderLayer(nn.Module):
         first, second = self.skips
         x = self.norm1(_after(first, x), self.self_attention(x, None, first))
         x = self.norm2(_after(second, x), self.cross_attention(x, memory, second))
-        x = self.norm3(x, self.feed_forward(x))
-        return x
+        out: Tensor = self.norm3(x, self.feed_forward(x))
+        return out
 
 
 class Informer(Forecaster):

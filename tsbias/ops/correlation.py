@@ -27,7 +27,7 @@ def auto_correlation(
     if k.shape[1] > length:
         k, v = k[:, :length], v[:, :length]
     out = aggregate_delays(q.flatten(2), k.flatten(2), v.flatten(2), factor, bool(shared_lags))
-    return out.unflatten(2, q.shape[2:])
+    return out.view(q.shape)
 
 
 def aggregate_delays(q: Tensor, k: Tensor, v: Tensor, factor: float, shared_lags: bool) -> Tensor:

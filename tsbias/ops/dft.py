@@ -20,7 +20,7 @@ def dft(x: Tensor, modes: Tensor) -> Tensor:
         return spectrum
     with full_precision(x):
         x = widened(x)
-        return (_basis(modes, x.shape[1], x.dtype).flatten(0, 1) @ x).unflatten(1, (-1, 2))
+        return torch.unflatten(_basis(modes, x.shape[1], x.dtype).flatten(0, 1) @ x, 1, (-1, 2))
 
 
 def inverse_dft(spectrum: Tensor, modes: Tensor, length: int, dtype: torch.dtype) -> Tensor:

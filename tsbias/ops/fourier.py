@@ -31,7 +31,7 @@ def fourier_block(
         out_modes = checked_modes("out_modes", out_modes, x, distinct=True, count=len(modes))
     check_weight(weight, x, len(modes))
     mixed = mix_modes(dft(x.flatten(2), modes), weight)
-    return inverse_dft(mixed, out_modes, length, x.dtype).unflatten(2, (x.shape[2], -1))
+    return torch.unflatten(inverse_dft(mixed, out_modes, length, x.dtype), 2, (x.shape[2], -1))
 
 
 def checked_modes(

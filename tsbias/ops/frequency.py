@@ -60,7 +60,7 @@ def frequency_attention(
     )
     if weight is not None:
         spectrum = mix_modes(spectrum, weight)
-    return inverse_dft(spectrum, q_modes, queries, v.dtype).unflatten(2, (heads, -1))
+    return torch.unflatten(inverse_dft(spectrum, q_modes, queries, v.dtype), 2, (heads, -1))
 
 
 def default_scales(

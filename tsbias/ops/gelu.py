@@ -19,8 +19,9 @@ def gelu_then_linear(hidden: Tensor, bias: Tensor | None, rate: float, weight: T
         hidden = hidden if bias is None else hidden + bias.to(hidden.dtype)
         return functional.linear(functional.dropout(functional.gelu(hidden), rate), weight)
     seed = draw_seed(rate, hidden.device)
-    out: Tensor = _GeluThenLinear.apply(hidden.flatten(0, -2), bias, rate, seed, lowered(weight))
-    return out.unflatten(0, hidden.shape[:-1])
+    function: Any = _GeluThenLinear
+    out = function.apply(hidden.flatten(0, -2), bias, rate, seed, lowered(weight))
+    return torch.unflatten(out, 0, hidden.shape[:-1])
 
 
 class _GeluThenLinear(torch.autograd.Function):

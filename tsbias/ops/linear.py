@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,13 +16,11 @@ _LARGE = 2**24
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`."""
     x, weight = lowered(x), lowered(weight)
-    if not _goes_native(x, weight.shape[0]) or (x.dtype, x.shape[-1]) != (
-        weight.dtype,
-        weight.shape[1],
-    ):
+    sound = x.dtype == weight.dtype and x.shape[-1] == weight.shape[1]
+    if not (sound and _goes_native(x, weight.shape[0])):
         return functional.linear(x, weight, bias)
     out: Tensor = matrix_product(x.flatten(0, -2), weight.T, bias)
-    return out.unflatten(0, x.shape[:-1])
+    return torch.unflatten(out, 0, x.shape[:-1])
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:

@@ -81,8 +81,8 @@ def dense_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     if q.is_cpu and serves("probsparse", q):
         out: Tensor = probsparse_forward(q, k, v, None, q.shape[1], False, False)[0]
         return out
-    heads_first = (x.transpose(1, 2) for x in (q, k, v))
-    return torch.nn.functional.scaled_dot_product_attention(*heads_first).transpose(1, 2)
+    q, k, v = (x.transpose(1, 2) for x in (q, k, v))
+    return torch.nn.functional.scaled_dot_product_attention(q, k, v).transpose(1, 2)
 
 
 def _fallback(
