@@ -7,22 +7,6 @@
 namespace tsbias {
 namespace {
 
-Dtype dtype_of(const at::Tensor& tensor) {
-  switch (tensor.scalar_type()) {
-    case at::kFloat:
-      return Dtype::float32;
-    case at::kBFloat16:
-      return Dtype::bfloat16;
-    case at::kHalf:
-      return Dtype::float16;
-    case at::kLong:
-      return Dtype::int64;
-    default:
-      throw pybind11::type_error(
-          c10::str("tsbias kernels take float32, bfloat16 or float16, got ", tensor.scalar_type()));
-  }
-}
-
 // Loads a View or a FlatView, and keeps alive any copy that it had to make.
 template <typename Target>
 struct ViewCaster {
@@ -38,12 +22,7 @@ struct ViewCaster {
     if (tensor_.dim() > 0 && tensor_.size(-1) > 1 && tensor_.stride(-1) != 1) {
       tensor_ = tensor_.contiguous();
     }
-    // Kernels write only to new results, so a lazily copied input need not be materialised.
-    value.data = const_cast<void*>(tensor_.const_data_ptr());
-    value.dtype = dtype_of(tensor_);
-    value.device = tensor_.get_device();
-    std::copy(tensor_.sizes().begin(), tensor_.sizes().end(), value.size);
-    std::copy(tensor_.strides().begin(), tensor_.strides().end(), value.stride);
+    static_cast<View&>(value) = view_of(tensor_);
     return true;
   }
 

@@ -12,12 +12,6 @@ void parallel_rows(const View& x, const Dropout& dropout, const Body& body) {
   });
 }
 
-Buffer bias_or_zeros(const View& bias, int64_t width) {
-  Buffer row(1, width);
-  if (bias) row.load_row(0, Row(bias, 0, width));
-  return row;
-}
-
 }  // namespace
 
 void apply_dropout(View x, float rate, View seed, View out) {
@@ -28,7 +22,7 @@ void apply_dropout(View x, float rate, View seed, View out) {
 }
 
 void gelu_forward(View hidden, View bias, float rate, View seed, View out) {
-  const Buffer offsets = bias_or_zeros(bias, hidden.size[1]);
+  const Buffer offsets = row_or_zeros(bias, hidden.size[1]);
   parallel_rows(hidden, Dropout(rate, seed), [&](int64_t row, const Mask mask) {
     const Row from = rows_of(hidden)[row], to = rows_of(out)[row];
     const Tile offset = offsets;
@@ -41,7 +35,7 @@ void gelu_forward(View hidden, View bias, float rate, View seed, View out) {
 void gelu_backward(View grad, View hidden, View bias, float rate, View seed, View grad_hidden,
                    View grad_bias) {
   const int64_t width = hidden.size[1];
-  const Buffer offsets = bias_or_zeros(bias, width);
+  const Buffer offsets = row_or_zeros(bias, width);
   const Dropout dropout(rate, seed);
   sum_over_rows(hidden.size[0], width, {grad_bias}, [&](int64_t begin, int64_t end, Tile sums) {
     const Tile offset = offsets;

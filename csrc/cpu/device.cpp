@@ -6,6 +6,7 @@
 #include <ATen/ops/mm.h>
 #include <c10/core/CPUAllocator.h>
 
+#include "narrow_product.h"
 #include "pool.h"
 
 #if defined(__x86_64__) && defined(__ELF__)
@@ -53,8 +54,30 @@ static void multiply_matrices(const at::Tensor& left, const at::Tensor& right, a
   at::mm_out(out, left, right);
 }
 
+// Whether one of our own kernels took the product.
+static bool multiply_narrow(const at::Tensor& left, const at::Tensor& right,
+                            const std::optional<at::Tensor>& bias, const at::Tensor& out) {
+#if defined(CPU_CAPABILITY_AVX512) || defined(CPU_CAPABILITY_AVX2)
+  // Past this, a library wins; sooner with a half type, which it may multiply as it is.
+  const int64_t small = out.scalar_type() == at::kFloat ? 128 * 128 : 64 * 128;
+  const bool across = right.stride(1) != 1;
+  if (left.stride(1) == 1 && right.numel() <= small && (!across || right.stride(0) == 1)) {
+    const at::Tensor offsets = bias ? bias->contiguous() : at::Tensor();
+    tall_product(view_of(left), view_of(across ? right.t() : right), across,
+                 bias ? view_of(offsets) : View{}, view_of(out));
+    return true;
+  }
+  if (left.stride(0) == 1 && out.numel() <= small && !across && !bias) {
+    deep_product(view_of(left.t()), view_of(right), view_of(out));
+    return true;
+  }
+#endif
+  return false;
+}
+
 void matrix_product(const at::Tensor& left, const at::Tensor& right,
                     const std::optional<at::Tensor>& bias, at::Tensor out) {
+  if (multiply_narrow(left, right, bias, out)) return;
   multiply_matrices(left, right, out);
   if (bias) out.add_(bias->to(out.scalar_type()));
 }

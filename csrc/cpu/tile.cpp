@@ -80,6 +80,12 @@ Buffer::Buffer(int64_t rows, int64_t columns)
   clear();
 }
 
+Buffer row_or_zeros(const View& vector, int64_t width) {
+  Buffer row(1, width);
+  if (vector) row.load_row(0, Row(vector, 0, width));
+  return row;
+}
+
 void transpose(const Tile& from, const Tile& to) {
   at::vec::transpose_mxn<float>(from.data, from.stride, to.data, to.stride, from.rows,
                                 from.columns);

@@ -51,6 +51,9 @@ class Buffer : public Tile {
   std::unique_ptr<Vec[]> memory_;
 };
 
+// A copy of a vector that may be missing.
+Buffer row_or_zeros(const View& vector, int64_t width);
+
 // to = fromᵀ
 void transpose(const Tile& from, const Tile& to);
 

@@ -80,7 +80,10 @@ class TestFusedWithDropout:
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), DTYPES)
-@pytest.mark.parametrize("shape", [(2, 131, 257, 263), (1, 1, 4100, 4099), (300, 230, 1, 250)])
+@pytest.mark.parametrize(
+    "shape",
+    [(2, 131, 257, 263), (1, 1, 1500, 1499), (100, 230, 1, 99), (7, 301, 37, 70), (999, 512, 7)],
+)
 def test_a_large_linear_map(shape, dtype, tolerance):
     draw, (*rows, depth, columns) = Draw(0), shape
     arguments = {"input": draw.normal(*rows, depth), "weight": draw.normal(columns, depth)}

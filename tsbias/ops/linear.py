@@ -1,4 +1,4 @@
-"""Linear maps. Large ones on the CPU go to torch's fastest library, and into reused memory."""
+"""Linear maps. On the CPU, narrow ones take our kernel and wide ones torch's fastest library."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from tsbias.ops.native import New, kernel, serves
 from tsbias.ops.precision import full_precision, lowered
 
 # Under this many multiplications, the gain is less than the cost of the call.
-_LARGE = 2**24
+_LARGE = 2**21
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
