@@ -7,6 +7,7 @@ import torch
 
 from tests.ops.helpers import relative_error
 from tsbias import InputError, models, ops
+from tsbias.config import MODELS, ModelConfig, settings_of
 
 SMALL = {"channels": 3, "seq_len": 24, "pred_len": 12, "d_model": 16, "d_ff": 24}
 TRAINED = [
@@ -15,6 +16,10 @@ TRAINED = [
     ("autoformer", "paper"),
     ("fedformer", "paper"),
     ("fedformer", "released"),
+    ("fedformer-wavelet", "paper"),
+    ("pyraformer", "paper"),
+    ("lstnet", "paper"),
+    ("dlinear", "paper"),
 ]
 each_model = pytest.mark.parametrize(("name", "variant"), TRAINED)
 
@@ -123,7 +128,7 @@ def test_a_model_can_be_cast_whole(name, variant, dtype):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["informer", "autoformer", "fedformer"])
+@pytest.mark.parametrize("name", [name for name, variant in TRAINED if variant == "paper"])
 def test_a_model_compiles_as_one_graph(name, backend):
     torch.compiler.reset()
     model = build(name, e_layers=2, d_model=64, d_ff=4096)  # wide enough for the fused products
@@ -135,6 +140,39 @@ def test_a_model_compiles_as_one_graph(name, backend):
         gradients = torch.autograd.grad(out.square().mean(), list(model.parameters()))
         results.append(torch.cat([x.flatten() for x in (out, *gradients)]))
     assert relative_error(*results) < 1e-4
+
+
+CHANGES = {
+    "variant": "released", "seq_len": 25, "label_len": 3, "pred_len": 5, "d_model": 32, "d_ff": 8,
+    "n_heads": 4, "head_width": 3, "e_layers": 3, "d_layers": 2, "factor": 1, "modes": 2,
+    "mode_choice": "lowest", "moving_avg": 5, "strides": 3, "period": 5, "dropout": 0.5,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_takes_just_the_settings_that_change_it(name):
+    def forecast(**settings):
+        model = build(name, **{"modes": 4} | settings)
+        return model(*inputs(model, 2))
+
+    assert CHANGES.keys() == settings_of(ModelConfig).keys() - {"model"}
+    plain = forecast()
+    effective = {
+        key for key, value in CHANGES.items() if not torch.equal(forecast(**{key: value}), plain)
+    }
+    taken = {key for key in CHANGES if not ModelConfig(model=name).unmet(key)}
+    # Autoformer has one form, and averages over its heads; it takes both flags as its peers do.
+    assert taken - effective == ({"variant", "n_heads"} if name == "autoformer" else set())
+    assert effective <= taken
+
+
+@pytest.mark.parametrize("name", ["fedformer-wavelet", "pyraformer", "lstnet", "dlinear"])
+@pytest.mark.parametrize(("channels", "length"), [(1, 64), (40, 16)])
+def test_the_footprint_is_a_close_lower_bound(name, channels, length):
+    config = ModelConfig(model=name, seq_len=length, pred_len=length, d_model=32, d_ff=32)
+    model = models.from_config(config, channels=channels)
+    weights = sum(parameter.numel() for parameter in model.parameters())
+    assert 0.8 * weights < models.footprint(config, channels).weights <= weights
 
 
 def test_repeat_holds_the_last_value():
@@ -166,6 +204,8 @@ def test_several_windows_mix_their_trends():
         ({"n_heads": 5}, "5 does not divide 16"),
         ({"d_modle": 8}, "did you mean 'd_model'"),
         ({"label_len": 25}, "at most the input's 24 steps, got 25"),
+        ({"period": 25}, "--period must be at most the input's 24 steps, got 25"),
+        ({"strides": (4, 4, 2)}, "--strides need an input of at least 31 steps, but it has 24"),
         ({"channels": 0}, "channels must be at least 1"),
     ],
 )
