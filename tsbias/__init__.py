@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from tsbias import ops as ops
     from tsbias.errors import InputError as InputError
     from tsbias.errors import RunError as RunError
+    from tsbias.integrations import accelerate as accelerate
     from tsbias.runs import SpectrumLogger as SpectrumLogger
     from tsbias.spectrum import analyze as analyze
     from tsbias.training import WaveBound as WaveBound
@@ -23,6 +24,7 @@ _HOMES = {
     "RunError": "errors",
     "SpectrumLogger": "runs",
     "WaveBound": "training",
+    "accelerate": "integrations",
     "analyze": "spectrum",
     "fit": "training",
     "load": "training",
