@@ -129,8 +129,9 @@ def test_a_model_can_be_cast_whole(name, variant, dtype):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, variant in TRAINED if variant == "paper"])
-def test_a_model_compiles_as_one_graph(name, backend):
+def test_a_model_compiles_as_one_graph(name, backend, monkeypatch):
     torch.compiler.reset()
+    monkeypatch.setattr("torch._dynamo.config.allow_rnn", True)  # or it stops at LSTNet's GRUs
     model = build(name, e_layers=2, d_model=64, d_ff=4096)  # wide enough for the fused products
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
     results = []

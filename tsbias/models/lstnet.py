@@ -1,5 +1,7 @@
 """LSTNet (Lai et al., SIGIR 2018), widened from one predicted point to a whole horizon."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -28,13 +30,20 @@ class Filters(Dropping):
         return dropout(y.relu(), self.rate)
 
 
+class GRU(nn.GRU):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # cuDNN wants the weights in one block, and a copy, such as WaveBound's, splits them.
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self.flatten_parameters()
+
+
 class LSTNet(Forecaster):
     def __init__(self, config: ModelConfig, channels: int, marks: int) -> None:
         super().__init__(config, channels, marks)
         self.period, width = config.skip_period, config.d_model
         self.filters = Filters(config, channels)
-        self.gru = nn.GRU(width, width, batch_first=True)
-        self.skip_gru = nn.GRU(width, SKIP_WIDTH, batch_first=True)
+        self.gru = GRU(width, width, batch_first=True)
+        self.skip_gru = GRU(width, SKIP_WIDTH, batch_first=True)
         self.projection = Linear(width + self.period * SKIP_WIDTH, config.pred_len * channels)
         self.highway = Linear(min(_HIGHWAY_STEPS, config.seq_len), config.pred_len)
 

@@ -18,7 +18,7 @@ def legendre_filters(order: int = ORDER) -> NDArray[np.float64]:
 
     def basis(x: NDArray[np.float64]) -> NDArray[np.float64]:
         """[points, order]: the polynomials, orthonormal under the mean over [-1, 1]."""
-        return legendre.legvander(x, order - 1) * np.sqrt(2 * np.arange(order) + 1)
+        return np.asarray(legendre.legvander(x, order - 1) * np.sqrt(2 * np.arange(order) + 1))
 
     x, weights = legendre.leggauss(order)
     halves = [basis((x + side) / 2).T * weights @ basis(x) for side in (-1, 1)]
@@ -65,5 +65,5 @@ class Multiwavelet(nn.Module):
 def _filtered(filters: Tensor, pairs: Tensor) -> Tensor:
     """The product over the 2 · ORDER coefficients of [B, L, 2, ORDER · c]."""
     with full_precision(pairs):
-        coefficients = pairs.flatten(2).unflatten(2, (2 * ORDER, -1))
+        coefficients: Tensor = pairs.flatten(2).unflatten(2, (2 * ORDER, -1))
         return (filters @ coefficients).view(pairs.shape)

@@ -80,7 +80,7 @@ class Coarsen(nn.Module):
             )
         else:
             y = norm(y)
-        return functional.elu(y).unflatten(0, (-1, steps))
+        return functional.elu(y).view(len(x), steps, x.shape[2])
 
 
 class Attention(nn.Module):
@@ -154,4 +154,4 @@ class Pyraformer(Forecaster):
             nodes = layer(nodes, self.mask)
         with full_precision(x):
             out: Tensor = self.projection(nodes.flatten(1))
-        return out.unflatten(1, (self.pred_len, -1))
+        return out.view(len(x), self.pred_len, self.channels)
