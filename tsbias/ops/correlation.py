@@ -9,6 +9,9 @@ from tsbias.ops import checks
 from tsbias.ops.native import New, kernel, like, serves
 from tsbias.ops.precision import full_precision, widened
 
+# The CUDA kernel's work is quadratic in the length; longer series are correlated by cuFFT.
+_GPU_DIRECT = 256
+
 
 def auto_correlation(
     q: Tensor, k: Tensor, v: Tensor, *, factor: float = 3, shared_lags: bool = False
@@ -37,7 +40,8 @@ def aggregate_delays(q: Tensor, k: Tensor, v: Tensor, factor: float, shared_lags
     with full_precision(q):
         if not serves("auto_correlation", q):
             return _fallback(widened(q), widened(k), widened(v), count, shared_lags).to(v.dtype)
-        correlation = mean_correlation(q.detach(), k.detach())
+        correlate = _fft_correlation if q.is_cuda and length > _GPU_DIRECT else mean_correlation
+        correlation = correlate(q.detach(), k.detach())
         lags = _best_lags(correlation, count, shared_lags)
         weights = correlation.gather(1, lags).softmax(1)
         out: Tensor = delay_mix(q, k, v, weights, lags)
@@ -49,12 +53,18 @@ def _best_lags(correlation: Tensor, count: int, shared: bool) -> Tensor:
     return ranked.topk(count, dim=1).indices.expand(correlation.shape[0], -1)
 
 
+def _fft_correlation(q: Tensor, k: Tensor) -> Tensor:
+    length = q.shape[1]
+    cross = torch.fft.rfft(widened(q), dim=1) * torch.fft.rfft(widened(k), length, dim=1).conj()
+    correlation: Tensor = torch.fft.irfft(cross.mean(2), length)
+    return correlation
+
+
 def _fallback(q: Tensor, k: Tensor, v: Tensor, count: int, shared_lags: bool) -> Tensor:
     if q.shape[0] == 0:  # MKL's FFT refuses an empty batch
         return q + (k + v).sum()
     length = q.shape[1]
-    cross = torch.fft.rfft(q, dim=1) * torch.fft.rfft(k, length, dim=1).conj()
-    correlation = torch.fft.irfft(cross.mean(2), length)
+    correlation = _fft_correlation(q, k)
     lags = _best_lags(correlation.detach(), count, shared_lags)
     weights = correlation.gather(1, lags).softmax(1)
     # A weighted sum of delays is a circular correlation with a sparse filter.

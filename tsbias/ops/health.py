@@ -8,7 +8,7 @@ import torch
 from tsbias import __version__
 from tsbias.ops.native.loader import backend, backend_choice, binary_for
 from tsbias.ops.precision import native_bf16
-from tsbias.ops.selfcheck import TOLERANCE, TRIALS
+from tsbias.ops.selfcheck import TRIALS
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ def _check(device: str, op: str) -> OpHealth:
         return OpHealth(device, op, "torch", binary.problem)
     if not binary.module.ops.issuperset(trial.kernels):
         return OpHealth(device, op, "torch", "torch's own is used on this device")
-    error = trial.error(torch.device(device))
-    sound = error < TOLERANCE
-    verdict = "matches the fallback to" if sound else "WRONG: it differs from the fallback by"
-    return OpHealth(device, op, backend(device), f"{verdict} {error:.0e}", sound)
+    for kernel in binary.withdrawn.keys() & trial.kernels:
+        return OpHealth(device, op, "torch", f"withdrawn: {binary.withdrawn[kernel]}")
+    error, failure = trial.outcome(torch.device(device))
+    verdict = f"WRONG: it {failure}" if failure else f"matches the fallback to {error:.0e}"
+    return OpHealth(device, op, backend(device), verdict, not failure)

@@ -5,22 +5,20 @@ import importlib.util
 import json
 import os
 import shutil
-import signal
-import subprocess
 import sys
 import sysconfig
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
 from tsbias.errors import RunError
+from tsbias.ops.native.child import alone, run_child
 from tsbias.ops.native.recipe import Recipe
+from tsbias.ops.native.toolkit import cuda_home
 
 Progress = Callable[[int, int], None]  # files compiled, files in all
-
-_POLL_SECONDS = 0.5
 
 
 def cache_folder() -> Path:
@@ -28,8 +26,8 @@ def cache_folder() -> Path:
     return Path(os.environ.get("TORCH_EXTENSIONS_DIR") or caches).absolute() / "tsbias" / "kernels"
 
 
-def load_binary(recipe: Recipe, progress: Progress | None = None) -> ModuleType:
-    """Import the recipe's module, building it first if need be. A RunError says why not."""
+def find_binary(recipe: Recipe, progress: Progress | None = None) -> Path:
+    """The recipe's binary, which is built first if need be. A RunError says why there is none."""
     name = recipe.name
     try:
         path = Path(__file__).with_name(name + sysconfig.get_config_var("EXT_SUFFIX"))
@@ -39,7 +37,11 @@ def load_binary(recipe: Recipe, progress: Progress | None = None) -> ModuleType:
             _build_once(recipe, path, progress)
     except OSError as error:
         raise RunError(f"{error}. Set TORCH_EXTENSIONS_DIR to a folder you can write") from error
-    spec = importlib.util.spec_from_file_location(name, path)
+    return path
+
+
+def import_binary(path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(path.name.partition(".")[0], path)
     assert spec and spec.loader
     try:
         module = importlib.util.module_from_spec(spec)
@@ -52,75 +54,56 @@ def load_binary(recipe: Recipe, progress: Progress | None = None) -> ModuleType:
 def _build_once(recipe: Recipe, binary: Path, progress: Progress | None) -> None:
     """Build `binary`, or wait for the process that is already building it.
 
-    The system frees the lock when its holder dies, and each attempt works in a new folder, so a
-    killed build leaves nothing that the next one could wait for or trust.
+    Each attempt works in a new folder, so a killed build leaves nothing for the next to trust.
     """
-    from filelock import FileLock, Timeout
-
     compiler = (os.environ.get("CXX") or "c++").split()[0]
     if not shutil.which(compiler):
         raise RunError(
             f"there is no C++ compiler ({compiler} was not found). Install one, with "
             "`apt install g++` or `xcode-select --install`, or name it in CXX"
         )
+    environment = _cuda_environment(recipe) if recipe.architectures else {}
     binary.parent.mkdir(parents=True, exist_ok=True)
     attempts = f"{binary.stem}-*"
-    lock = FileLock(binary.with_suffix(".lock"))
     with _progress_display(recipe, progress) as show:
 
         def report() -> None:
             done = len(list(binary.parent.glob(f"{attempts}/*.o")))
             show(min(done, len(recipe.sources)), len(recipe.sources))
 
-        while not lock.is_locked:
-            try:
-                lock.acquire(timeout=_POLL_SECONDS)
-            except Timeout:
-                report()
-        try:
+        with alone(binary, report):
             for abandoned in binary.parent.glob(attempts):
                 shutil.rmtree(abandoned, ignore_errors=True)
             if not binary.exists():
-                _compile(recipe, binary, report)
-        finally:
-            lock.release()
+                _compile(recipe, binary, environment, report)
         show(len(recipe.sources), len(recipe.sources))
 
 
-def _compile(recipe: Recipe, binary: Path, report: Callable[[], None]) -> None:
+def _cuda_environment(recipe: Recipe) -> dict[str, str]:
+    try:
+        home = cuda_home()
+    except LookupError as error:
+        raise RunError(str(error)) from error
+    return {"CUDA_HOME": str(home), "TORCH_CUDA_ARCH_LIST": ";".join(recipe.architectures)}
+
+
+def _compile(
+    recipe: Recipe, binary: Path, environment: dict[str, str], report: Callable[[], None]
+) -> None:
     log = binary.with_suffix(".log")
-    command = [sys.executable, "-m", "tsbias.ops.native.compiler"]
-    with (
-        tempfile.TemporaryDirectory(
-            prefix=f"{binary.stem}-", dir=binary.parent, ignore_cleanup_errors=True
-        ) as folder,
-        log.open("wb") as output,
-    ):
-        child = subprocess.Popen(
-            [*command, json.dumps(dataclasses.asdict(recipe))],
-            cwd=folder,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
-        try:
-            while child.poll() is None:
-                report()
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(_POLL_SECONDS)
-        finally:
-            if child.poll() is None:
-                os.killpg(child.pid, signal.SIGTERM)
-                child.wait()
-        if child.returncode:
+    arguments = [json.dumps(dataclasses.asdict(recipe)), binary.stem]
+    with tempfile.TemporaryDirectory(
+        prefix=f"{binary.stem}-", dir=binary.parent, ignore_cleanup_errors=True
+    ) as folder:
+        module = "tsbias.ops.native.compiler"
+        if not run_child(module, arguments, log, report, folder=folder, environment=environment):
             raise RunError(
                 "the build failed. It needs GCC 11 or Clang 14 or later, and Python's headers "
                 f"(python3-dev); the compiler's output is in {log}"
             )
         (Path(folder) / binary.name).replace(binary)
-    log.unlink()
+    if not recipe.architectures:  # nvcc's log is its report on each kernel's registers
+        log.unlink()
 
 
 @contextmanager
