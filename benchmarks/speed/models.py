@@ -12,6 +12,7 @@ from tsbias import models
 from tsbias.config import Config
 from tsbias.ops.linear import product
 from tsbias.training.batches import Batch
+from tsbias.training.graph import REHEARSALS, stepper
 from tsbias.training.learner import Learner
 from tsbias.training.predictor import Predictor
 
@@ -36,7 +37,11 @@ def workload(case: Case, side: Side) -> Callable[[], object]:
         precision = "bf16" if side.bf16 else "fp32"
         learner = Learner(predictor, config, warmup_steps=0, precision=precision)
         learner.adam.lr.fill_(config.lr)
-        return lambda: learner.step(Batch((x,), y, None))
+        starts = torch.arange(case.batch)
+        step_at = stepper(learner, lambda _: Batch((x,), y, None), print)
+        for _ in range(REHEARSALS + 1 if x.is_cuda else 0):
+            step_at(starts)
+        return lambda: step_at(starts)
     model = (
         _Peer(case) if side.code == "peer" else models.from_config(config, channels=case.channels)
     )

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import torch
 
 from tsbias.errors import RunError
-from tsbias.runs import Epoch, Progress
+from tsbias.runs import Epoch, Notice, Progress
 from tsbias.runs import folder as files
 from tsbias.runs.records import from_json
 from tsbias.training.checkpoints import load_checkpoint, restoring, save_checkpoint
+from tsbias.training.graph import stepper
 from tsbias.training.learner import EPOCH, RECENT, Learner
 from tsbias.training.randomness import get_streams, seeded, set_streams
 from tsbias.training.schedule import epoch_order, learning_rate
@@ -40,6 +41,7 @@ class Trainer:
         self.session, self.learner = session, learner
         self.config, self.plan, self.writer = session.task.config, session.plan, session.writer
         self.at = Position()
+        self._step = stepper(learner, session.windows.batch, self._notice)
         self._began = self._reported = self._saved = self._clock()
 
     def train(self) -> None:
@@ -61,7 +63,7 @@ class Trainer:
         for starts in torch.as_tensor(remaining, device=windows.device):
             self.session.check()
             self.learner.adam.lr.fill_(learning_rate(self.config, self.plan, at.step))
-            self.learner.step(windows.batch(starts))
+            self._step(starts)
             at.step += 1
             self._take_stock()
 
@@ -125,6 +127,9 @@ class Trainer:
                 seconds_left=(self.plan.total_steps - step) * seconds / step,
             )  # fmt: skip
             self.writer.progress(progress)
+
+    def _notice(self, message: str) -> None:
+        self.writer.log(Notice(step=self.at.step, message=message))
 
     def _divergence(self, what: str) -> RunError:
         best, epoch = self.at.best, math.ceil(self.at.step / self.plan.steps_per_epoch)
