@@ -12,7 +12,7 @@ from tsbias.config.training import TrainingConfig
 # A stored run lacks the settings of later releases, and takes their declared defaults. So those
 # must be how tsbias behaved before the setting existed; a better value goes in a layer here.
 PRESETS: dict[str, dict[str, object]] = {
-    "quick": {"d_model": 64, "d_ff": 128, "lr": 1e-3, "schedule": "cosine"},
+    "quick": {"d_model": 64, "d_ff": 128, "lr": 2e-3, "schedule": "cosine"},
     "benchmark": {"epochs": 10},
     "spectral-bias": {
         "seq_len": 256, "pred_len": 384, "factor": 1, "moving_avg": (24,), "epochs": 10,
