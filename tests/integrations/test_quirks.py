@@ -173,3 +173,9 @@ def test_results_keep_their_type_under_autocast(build):
     inputs = [x.bfloat16() for x in attention_inputs()]
     with torch.autocast("cpu", torch.bfloat16):
         assert_alike(original, fused, inputs, None, tolerance=0.03)
+
+
+def test_a_long_odd_length_is_left_to_code_of_linear_memory():
+    original, fused, _ = pair(Auto())
+    with pytest.warns(UserWarning, match="runs its own code"):
+        assert_alike(original, fused, attention_inputs(513, 513), None, tolerance=0)

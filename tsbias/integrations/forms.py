@@ -40,17 +40,21 @@ def auto_correlation(
 def _over_even_lags(q: Tensor, k: Tensor, v: Tensor, *, factor: float, shared_lags: bool) -> Tensor:
     """Most copies invert an odd length's cross spectrum to L - 1 lags, which no kernel does."""
     length = q.shape[1]
+    queries, keys, values = (widened(x[:, :length]).flatten(2) for x in (q, k, v))
+    if length > max(512, 8 * queries.shape[2]):
+        raise ValueError("matrices of L by L would take more memory than the layer's own code")
+    steps = torch.arange(length, device=q.device)
+    # The lag from each step to each key.
+    apart = ((steps[:, None] - steps[: keys.shape[1]]) % length).flatten()
     with full_precision(q):
-        queries, keys = (torch.fft.rfft(widened(x).flatten(2), length, dim=1) for x in (q, k))
-        scores = torch.fft.irfft(torch.linalg.vecdot(keys, queries)) / keys.shape[2]
+        blank = queries.new_zeros(len(q), length)
+        correlation = blank.index_add(1, apart, (queries @ keys.mT).flatten(1)) / keys.shape[2]
+        scores = torch.fft.irfft(torch.fft.rfft(correlation))
         ranked = scores.mean(0).expand_as(scores) if shared_lags else scores
         lags = ranked.topk(int(factor * math.log(length))).indices
-        taps = scores.new_zeros(len(q), length).scatter(1, lags, scores.gather(1, lags).softmax(1))
-        # Row t of this circulant matrix is the taps, turned by t.
-        delays = taps.repeat(1, 2).unfold(1, length, 1)[:, 1:].flip(1)
-        values = widened(v[:, :length]).flatten(2)
-        out = delays[..., : values.shape[1]] @ values
-    return out.unflatten(2, v.shape[2:]).to(v.dtype)
+        taps = blank.scatter(1, lags, scores.gather(1, lags).softmax(1))
+        out: Tensor = taps.index_select(1, -apart % length).view(len(q), length, -1) @ values
+    return out.view(*q.shape[:3], -1).to(v.dtype)
 
 
 def fourier_block(

@@ -55,10 +55,11 @@ class Fused(nn.Module):
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         # No module holds this class, so pickle cannot find it by name.
-        return blank, (self._original, self._kind.op), {**self.__getstate__(), "_plans": {}}
+        state = {**self.__getstate__(), "_plans": {}}  # type: ignore[no-untyped-call]
+        return blank, (self._original, self._kind.op), state
 
 
-def blank(original: type[nn.Module], op: str) -> Fused:
+def blank(original: type, op: str) -> Fused:
     """Pickles name this function, so it stays here as it is."""
     return object.__new__(_subclass(original, op))
 
@@ -75,7 +76,8 @@ def fuse(layer: nn.Module, kind: Kind, device: torch.device) -> None:
             reasons.append(reason)
         else:
             vars(layer)["_plans"] = {}
-            layer.__class__ = _subclass(type(layer), kind.op)
+            original: type = type(layer)
+            layer.__class__ = _subclass(original, kind.op)
             return
     raise reasons[0]
 
@@ -105,7 +107,7 @@ def _try_both_modes(layer: nn.Module, kind: Kind, shapes: Shapes, device: torch.
 
 
 @functools.cache
-def _subclass(original: type[nn.Module], op: str) -> type[Fused]:
+def _subclass(original: type, op: str) -> type[Fused]:
     kind = next(kind for kind in KINDS if kind.op == op)
     names = [parameter.name for parameter in _parameters(original)[: kind.inputs]]
     members = {"_original": original, "_kind": kind, "_input_names": names}

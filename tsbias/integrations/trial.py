@@ -176,7 +176,8 @@ def _state(layer: nn.Module) -> list[object]:
 @contextmanager
 def _plain_float32(device: torch.device) -> Iterator[None]:
     """No autocast, no shortened products, and no tensors handed to a gradient checkpoint."""
-    products: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]
+    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
+    products = [library.matmul for library in libraries]
     precisions = [product.fp32_precision for product in products]
     try:
         for product in products:
