@@ -29,7 +29,7 @@ def ahead_of_time() -> dict[str, Any]:
 
     extensions = [extension(CppExtension, recipes["cpu_recipe"]())]
     # With no GPU to build for, or no nvcc, the CUDA kernels wait for their first use.
-    with contextlib.suppress(LookupError):
+    with contextlib.suppress(LookupError, RuntimeError):
         cuda = recipes["cuda_recipe"]()
         cpp_extension.CUDA_HOME = str(runpy.run_path("tsbias/ops/native/toolkit.py")["cuda_home"]())
         os.environ["TORCH_CUDA_ARCH_LIST"] = ";".join(cuda.architectures)

@@ -27,6 +27,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PYTHON = (sys.executable, "-m")
 PYTEST = (*PYTHON, "pytest", "-q", "--tb=short", "-p", "no:cacheprovider")
 SPEED = (*PYTHON, "benchmarks.speed", "--device", "cuda")
+_FOR_EACH_JOB = {"PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": "1"}
 _CHECKS_END = 0.5  # the share of the time after which the benchmark starts
 
 
@@ -58,7 +59,7 @@ class Runner:
         with log.open("wb") as output:
             child = subprocess.Popen(
                 job.command, cwd=ROOT, stdout=output, stderr=output, start_new_session=True,
-                env={**os.environ, "PYTHONUNBUFFERED": "1", **job.environment},
+                env={**os.environ, **_FOR_EACH_JOB, **job.environment},
             )  # fmt: skip
         try:
             status = "FAILED" if child.wait(self.deadline - began) else "passed"
@@ -75,11 +76,11 @@ class Runner:
 
 def sanitizer_jobs(sanitizer: str) -> list[Job]:
     tests = (*PYTEST, "tests/cuda/test_kernels.py", "-k", "not random_shapes and not model")
-    options = ("--error-exitcode=1", "--report-api-errors=no", "--kernel-name=kns=tsbias")
+    options = ("--error-exitcode", "1", "--report-api-errors", "no", "--kernel-name", "kns=tsbias")
     # Torch's cache would hide an overrun inside one of its large blocks.
     uncached = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     return [
-        Job(tool, (sanitizer, f"--tool={tool}", *options, *tests), uncached)
+        Job(tool, (sanitizer, "--tool", tool, *options, *tests), uncached)
         for tool in ("racecheck", "memcheck", "synccheck")
     ]
 

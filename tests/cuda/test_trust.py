@@ -23,6 +23,7 @@ def gpus(monkeypatch, tmp_path):
     monkeypatch.delenv("TORCH_CUDA_ARCH_LIST", raising=False)
     monkeypatch.setattr(loader, "_binaries", {})
     monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
 
     def report(*capabilities):
         monkeypatch.setattr(torch.cuda, "device_count", lambda: len(capabilities))

@@ -35,20 +35,22 @@ class Trial:
     kernels: tuple[str, ...]  # the names under which the op asks for them
     cases: Sequence[tuple[Shapes, Call]]
 
+    def run(self, device: torch.device, dtype: torch.dtype = torch.float32) -> list[Tensor]:
+        return [part for case in self.cases for part in _run(*case, device, dtype)]
+
     def outcome(self, device: torch.device) -> tuple[float, str]:
         """The largest relative error in float32, and what is wrong, if anything is."""
         # Without the hardware for it, a GPU may refuse torch's own bf16 products.
         dtypes = list(TOLERANCES)[: 3 if device.type == "cpu" or ops.native_bf16(device) else 2]
+        with ops.use_backend("torch"):
+            expected = self.run(torch.device("cpu"), torch.float64)
         largest = 0.0
-        for shapes, call in self.cases:
-            with ops.use_backend("torch"):
-                expected = _run(shapes, call, torch.device("cpu"), torch.float64)
-            for dtype in dtypes:
-                for got, wanted in zip(_run(shapes, call, device, dtype), expected, strict=True):
-                    error = float((got - wanted).norm() / wanted.norm())
-                    if not error < TOLERANCES[dtype]:
-                        return error, f"differs from the fallback by {error:.0e} in {dtype}"
-                    largest = max(largest, error if dtype == torch.float32 else 0)
+        for dtype in dtypes:
+            for actual, wanted in zip(self.run(device, dtype), expected, strict=True):
+                error = float((actual - wanted).norm() / wanted.norm())
+                if not error < TOLERANCES[dtype]:
+                    return error, f"differs from the fallback by {error:.0e} in {dtype}"
+                largest = max(largest, error if dtype == torch.float32 else 0)
         return largest, ""
 
 

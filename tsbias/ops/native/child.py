@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.5
 
 def run_child(
     module: str, arguments: Sequence[str], log: Path, tick: Callable[[], None], *,
-    folder: str | None = None, environment: dict[str, str] | None = None,
+    folder: str, environment: dict[str, str] | None = None,
     seconds: float = math.inf,
 ) -> bool:  # fmt: skip
     """Whether it succeeded within `seconds`. Meanwhile `tick` is called, and may raise."""

@@ -116,6 +116,8 @@ def _load(device_type: str, progress: Progress | None) -> Binary:
 
 
 def _load_cuda(progress: Progress | None) -> Binary:
+    if not torch.cuda.is_available():
+        raise RunError("torch finds no CUDA GPU here")
     try:
         recipe = cuda_recipe()
     except LookupError as error:

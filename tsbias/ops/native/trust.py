@@ -51,7 +51,8 @@ def _run_trials(binary: Path, device: str, record: Path, tick: Callable[[], None
     draft, log = record.with_suffix(".draft"), record.with_suffix(".log")
     draft.write_text("{}")
     arguments, tried = [str(binary), device, str(draft)], 0
-    while not run_child("tsbias.ops.selfcheck", arguments, log, tick, seconds=_CHILD_SECONDS):
+    module, folder = "tsbias.ops.selfcheck", str(record.parent)
+    while not run_child(module, arguments, log, tick, folder=folder, seconds=_CHILD_SECONDS):
         before, tried = tried, len(read_verdicts(draft))
         if tried == before:  # no kernel is to blame, so the next process tries again
             raise RunError(f"the kernels could not be checked on this GPU; {log} says why")
