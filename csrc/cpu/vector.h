@@ -28,7 +28,13 @@ TSBIAS_INLINE float sum_lanes(const Vec& x) {
 template <>
 struct Math<Vec> {
   TSBIAS_INLINE static Vec exp(const Vec& x) { return x.exp_u20(); }  // drops NaN
-  TSBIAS_INLINE static Vec tanh(const Vec& x) { return x.tanh(); }
+  // Near zero, where the exponentials cancel, it is Taylor's series. So it is for NaN, which stays.
+  TSBIAS_INLINE static Vec tanh(const Vec& x) {
+    const Vec one(1.f), square = x * x, growth = exp(at::vec::clamp_max(x + x, Vec(40.f)));
+    Vec series(62.f / 2835);
+    for (float term : {-17.f / 315, 2.f / 15, -1.f / 3, 1.f}) series = series * square + Vec(term);
+    return Vec::blendv(x * series, (growth - one) / (growth + one), square > Vec(0.09f));
+  }
   TSBIAS_INLINE static Vec sin(const Vec& x) { return x.sin(); }
   TSBIAS_INLINE static Vec cos(const Vec& x) { return x.cos(); }
   TSBIAS_INLINE static Vec abs(const Vec& x) { return x.abs(); }
