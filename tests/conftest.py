@@ -3,6 +3,17 @@ from pathlib import Path
 
 import pytest
 
+# Tests run side by side and start trainers; threads that outnumber the cores wait on each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Build the kernels first, so that no test waits for them against a time limit."""
+    from tsbias.ops import backend
+
+    backend()
+
 
 @pytest.fixture(scope="session")
 def data_dir():
