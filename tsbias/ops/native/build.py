@@ -6,10 +6,10 @@ import json
 import os
 import shutil
 import sys
-import sysconfig
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
 
@@ -30,7 +30,7 @@ def find_binary(recipe: Recipe, progress: Progress | None = None) -> Path:
     """The recipe's binary, which is built first if need be. A RunError says why there is none."""
     name = recipe.name
     try:
-        path = Path(__file__).with_name(name + sysconfig.get_config_var("EXT_SUFFIX"))
+        path = Path(__file__).with_name(name + EXTENSION_SUFFIXES[0])
         if not path.exists():
             path = cache_folder() / f"{name}.so"
         if not path.exists():
@@ -98,7 +98,7 @@ def _compile(
         module = "tsbias.ops.native.compiler"
         if not run_child(module, arguments, log, report, folder=folder, environment=environment):
             raise RunError(
-                "the build failed. It needs GCC 11 or Clang 14 or later, and Python's headers "
+                "the build failed. It needs GCC or Clang with C++20, and Python's headers "
                 f"(python3-dev); the compiler's output is in {log}"
             )
         (Path(folder) / binary.name).replace(binary)

@@ -7,8 +7,8 @@ import hashlib
 import os
 import platform
 import sys
-import sysconfig
 from dataclasses import dataclass
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import torch
@@ -37,7 +37,7 @@ class Recipe:
     @property
     def name(self) -> str:
         """The module's name. It holds a key of all that the binary depends on."""
-        machine = (sysconfig.get_config_var("EXT_SUFFIX"), platform.machine(), platform.libc_ver())
+        machine = (EXTENSION_SUFFIXES[0], platform.machine(), platform.libc_ver())
         flags = (self.cflags, self.ldflags, *self.nvcc_flags, *self.architectures)
         key = hashlib.sha256(
             repr((torch.__version__, torch.version.git_version, machine, flags)).encode()
