@@ -11,7 +11,7 @@ from tsbias import models
 from tsbias.config import ModelConfig
 from tsbias.models.fedformer_wavelet import WaveletAttention, WaveletBlock
 from tsbias.models.multiwavelet import ORDER, Multiwavelet, legendre_filters
-from tsbias.models.pyraformer import Pyramid
+from tsbias.models.pyramid import Pyramid
 
 FILTERS = torch.tensor(legendre_filters())
 
@@ -78,19 +78,23 @@ def test_the_pyramid_has_its_published_sizes():
     assert layers[0].feed_forward.widen.weight.shape == (512, 512)
 
 
-def test_pyraformers_attention_stops_growing_with_the_input(monkeypatch):
-    attend, pairs = torch.nn.functional.scaled_dot_product_attention, []
+def test_pyraformers_attention_is_linear_in_its_reach_and_no_more(monkeypatch):
+    attend, scores = torch.nn.functional.scaled_dot_product_attention, []
 
     def counting(q, k, *rest):
-        pairs.append(q.shape[2] * k.shape[2])
+        scores.append(len(q) * q.shape[2] * k.shape[2])
         return attend(q, k, *rest)
 
+    def count(length, **settings):
+        scores.clear()
+        model = models.build("pyraformer", channels=1, seq_len=length, d_model=8, **settings)
+        model(torch.zeros(1, length, 1))
+        return sum(scores)
+
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", counting)
-    for length in (1024, 65_536):
-        model = models.build("pyraformer", channels=1, seq_len=length, pred_len=4, d_model=8)
-        model(torch.zeros(2, length, 1))
-    assert pairs[:4] == pairs[4:]
-    assert 0 < sum(pairs[:4]) < 128**2 * 4
+    assert count(1024) == count(65_536) > 0
+    # Here the first layer sees all of the input.
+    assert 4095 < count(4095, strides=(16, 16, 16)) < 200 * 4095
 
 
 def test_the_wavelet_filters_are_orthogonal_and_of_order_one_are_haars():
