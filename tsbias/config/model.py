@@ -9,6 +9,8 @@ from tsbias.config.fields import SettingError, Settings, setting
 TRANSFORMERS = ("informer", "autoformer", "fedformer")
 EMBEDDED = (*TRANSFORMERS, "fedformer-wavelet", "pyraformer")  # these take calendar marks
 MODELS = (*EMBEDDED, "lstnet", "dlinear", "repeat")
+# These also keep the data, their transforms and their last projection in float32.
+FASTER_IN_BF16 = (*TRANSFORMERS, "pyraformer")
 MAX_LENGTH = 100_000
 
 # Where a model's published sizes are not the declared defaults.

@@ -6,7 +6,7 @@ from typing import Any
 
 from tsbias.config.data import DataConfig, data_defaults, kind_of
 from tsbias.config.fields import SettingError, flag, parse_settings, settings_of
-from tsbias.config.model import MODELS, ModelConfig
+from tsbias.config.model import EMBEDDED, OWN_SIZES, ModelConfig
 from tsbias.config.training import TrainingConfig
 
 # A stored run lacks the settings of later releases, and takes their declared defaults. So those
@@ -18,8 +18,9 @@ PRESETS: dict[str, dict[str, object]] = {
         "seq_len": 256, "pred_len": 384, "factor": 1, "moving_avg": (24,), "epochs": 10,
     },
 }  # fmt: skip
-_MODEL_DEFAULTS: dict[str, dict[str, object]] = {
-    "pyraformer": {"schedule": "tenth"},
+# A model's published sizes and schedule give way to a preset; its rates do not.
+_MODEL_DEFAULTS = OWN_SIZES | {"pyraformer": OWN_SIZES["pyraformer"] | {"schedule": "tenth"}}
+_MODEL_RATES: dict[str, dict[str, object]] = {
     "lstnet": {"lr": 1e-3, "grad_clip": 10.0},
     "dlinear": {"lr": 5e-3},
 }
@@ -32,7 +33,7 @@ class Config(TrainingConfig, ModelConfig, DataConfig):
 
     def _model_ignores(self, name: str) -> str | None:
         """Why the model has no use for a setting of the data or of training, if it has none."""
-        if name == "calendar" and (self.model == "repeat" or self.model not in MODELS):
+        if name == "calendar" and self.model not in EMBEDDED:
             return "takes no calendar marks"
         trains = name in settings_of(TrainingConfig) and name not in _USED_UNTRAINED
         return "is not trained" if trains and self.model == "repeat" else None
@@ -50,13 +51,13 @@ class Config(TrainingConfig, ModelConfig, DataConfig):
 def defaults(given: Mapping[str, object]) -> dict[str, Any]:
     """Each setting's default, under the preset, model and data in `given`.
 
-    Later layers win: the declared default, the preset, the model, the data.
+    Later layers win: the declared default, the model's, the preset, the model's rates, the data.
     """
     declared = {name: setting.default for name, setting in settings_of(Config).items()}
     preset, model, data = (str(given.get(n, declared[n])) for n in ("preset", "model", "data"))
     own_file = {"window_norm": True} if kind_of(data) == "file" else {}
-    by_model = _MODEL_DEFAULTS.get(model, {})
-    return declared | PRESETS[preset] | by_model | data_defaults(data) | own_file
+    by_model, rates = _MODEL_DEFAULTS.get(model, {}), _MODEL_RATES.get(model, {})
+    return declared | by_model | PRESETS[preset] | rates | data_defaults(data) | own_file
 
 
 def resolve(**given: object) -> Config:

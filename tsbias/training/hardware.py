@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 import torch
 
-from tsbias import ops
-from tsbias.config import MODELS, Config, SettingError
+from tsbias import models, ops
+from tsbias.config import Config, SettingError, flag
+from tsbias.config.model import FASTER_IN_BF16
 from tsbias.config.training import AVERAGED
 from tsbias.errors import InputError, RunError
 
@@ -26,9 +27,7 @@ def pick_device(name: str) -> torch.device:
 def pick_precision(config: Config, device: torch.device) -> str:
     if config.precision != "auto":
         return config.precision
-    # Only our own models are known to keep their transforms and last projection in float32.
-    safe = config.model in MODELS and not config.unmet("precision")
-    return "bf16" if safe and ops.native_bf16(device) else "fp32"
+    return "bf16" if config.model in FASTER_IN_BF16 and ops.native_bf16(device) else "fp32"
 
 
 def refuse_too_large(config: Config, channels: int, batch: int, device: torch.device) -> None:
@@ -36,13 +35,8 @@ def refuse_too_large(config: Config, channels: int, batch: int, device: torch.de
 
     The estimate is a lower bound, so nothing that would fit is refused.
     """
-    values = batch * (config.seq_len + 3 * config.pred_len) * channels
-    weights = 0
-    if not config.unmet("d_model"):
-        width, layers = config.d_model, config.e_layers + config.d_layers
-        weights = 2 * layers * width * (width + config.d_ff)
-        steps = config.seq_len + config.d_layers * config.pred_len
-        values += batch * steps * (4 * width + config.d_ff) // 2
+    weights, values = models.footprint(config, channels)
+    values = batch * (values + (config.seq_len + 3 * config.pred_len) * channels)
     # Each weight has a gradient, Adam's two moments, and perhaps an average.
     needed = 4 * (values + weights * (4 + (config.regularizer in AVERAGED)))
     if device.type == "cuda":
@@ -50,7 +44,10 @@ def refuse_too_large(config: Config, channels: int, batch: int, device: torch.de
     else:
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > memory:
-        cure = "--d-model and --d-ff" if 4 * weights > values else "--batch-size or the lengths"
+        causes = ("d_model", "d_ff") if 4 * weights > values else ("batch_size",)
+        cure = " or ".join(
+            [*(flag(name) for name in causes if not config.unmet(name)), "the lengths"]
+        )
         raise InputError(
             f"this model needs over {needed / 1e9:,.0f} GB to train, and the {device.type} has "
             f"{memory / 1e9:,.0f} GB; lower {cure}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -63,6 +64,7 @@ def build_predictor(config: Config, info: RunInfo, factory: Factory | None) -> P
     targets = [columns.index(name) for name in info.channels]
     if factory is None:
         marks = info.data["marks"]
+        config = replace(config, period=config.period or info.data["main_period"])
         network = models.from_config(config, channels=len(columns), marks=marks)
         return Predictor(network, config, targets, takes_marks=marks > 0)
     with users_code(f"{config.model} failed"):
