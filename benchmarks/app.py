@@ -22,8 +22,8 @@ from pathlib import Path
 import numpy as np
 
 from tsbias.runs import RunReader, SpectrumLogger, read_status, steer
+from tsbias.runs.jobs import TSBIAS
 
-TSBIAS = (sys.executable, "-m", "tsbias")
 TRAINING = ("train", "epf", "--regularizer", "wavebound")
 ROUNDS = 5
 _PATIENCE = 120
@@ -62,14 +62,13 @@ class Terminal:
         self.began = time.perf_counter()
         os.write(self._screen, key.encode())
 
-    def _stat(self, index: int) -> int:
-        return int(Path(f"/proc/{self.process.pid}/stat").read_text().split()[index])
-
     def cpu_seconds(self) -> float:
-        return (self._stat(13) + self._stat(14)) / os.sysconf("SC_CLK_TCK")
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
     def megabytes(self) -> float:
-        return self._stat(23) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
     def __enter__(self) -> "Terminal":
         return self
@@ -128,10 +127,10 @@ def listing(home: Path) -> None:
 
 def idle(home: Path) -> None:
     with Terminal(["watch", finished(home)], home) as terminal:
-        terminal.drain(3)
+        terminal.drain(2)
         before = terminal.cpu_seconds()
-        terminal.drain(10)
-        report("idle", [10 * (terminal.cpu_seconds() - before)], "% of a core")
+        terminal.drain(5)
+        report("idle", [20 * (terminal.cpu_seconds() - before)], "% of a core")
 
 
 def keys(home: Path) -> None:
@@ -146,17 +145,20 @@ def keys(home: Path) -> None:
     with training(home / "live", *flags), Terminal(["watch", "live"], home) as terminal:
         terminal.until("% of elements")
         for name, pair in pairs.items():
-            times = []
+            times, work = [], []
             for key, text in pair * ROUNDS:
-                terminal.drain(0.4)
+                terminal.drain(0.3)
+                before = terminal.cpu_seconds()
                 terminal.press(key)
                 times.append(1000 * terminal.until(text))
+                work.append(1000 * (terminal.cpu_seconds() - before))
             report(f"key during training: {name}", times, "ms")
+            report("  of which the app's CPU time", work, "ms")
 
 
 def slowdown(home: Path) -> None:
     """One run, watched and left alone in turn, so that both sides share the machine's moods."""
-    folder, seconds = home / "live", 4
+    folder, seconds = home / "live", 3
 
     def speed(wait: Callable[[float], None]) -> float:
         before = read_status(folder)
@@ -164,15 +166,18 @@ def slowdown(home: Path) -> None:
         after = read_status(folder)
         return (after.step - before.step) / (after.updated - before.updated)
 
-    ratios = []
+    ratios, shares = [], []
     with training(folder, "--epochs", "1000", "--patience", "0"):
         for _ in range(ROUNDS):
             alone = speed(time.sleep)
             with Terminal(["watch", folder], home) as terminal:
                 terminal.until("forecast")
                 terminal.drain(0.5)
+                before = terminal.cpu_seconds()
                 ratios.append(100 * (alone / speed(terminal.drain) - 1))
+                shares.append(100 * (terminal.cpu_seconds() - before) / seconds)
     report("training is slower while watched by", ratios, "%")
+    report("the app meanwhile uses", shares, "% of a core")
 
 
 def memory(home: Path) -> None:
@@ -182,9 +187,9 @@ def memory(home: Path) -> None:
         for step in range(0, 100_001, 25):
             log.loss(step, 1 / (1 + step))
             log.probe(step, true + random.normal(size=true.shape) / (1 + step) ** 0.3, true)
-            terminal.drain(0.004)
+            terminal.drain(0.002)
             if step and step % 20_000 == 0:
-                terminal.drain(2)
+                terminal.drain(1.5)
                 probes = len(RunReader.whole(log.path).probes)
                 report(f"memory at step {step:,}, {probes:,} probes", [terminal.megabytes()], "MB")
 
@@ -194,7 +199,6 @@ def demo(home: Path) -> None:
         report("demo, to the first spectrum", [terminal.until("Untrained")], "s")
         report("demo, to the first tone", [terminal.until("is learnt, since")], "s")
         report("demo, to both tones", [terminal.until("Both")], "s")
-        report("demo, to the end", [terminal.until("on the test part")], "s")
 
 
 SUBJECTS = {

@@ -15,6 +15,7 @@ from textual.screen import Screen
 from tsbias.config import Config
 from tsbias.errors import InputError, RunError
 from tsbias.runs import DEFAULT_ROOT, fresh_folder
+from tsbias.runs.jobs import TSBIAS, error_in, is_busy
 from tsbias.tui import jobs
 from tsbias.tui.catalogue import Entry
 from tsbias.tui.screens.compare import ComparePage
@@ -57,6 +58,7 @@ class Laboratory(App[None]):
         self.demo = self.watched if demo else None
         self.marked: list[Path] = []
         self.stopped_training = False
+        self._under_way: list[object] = []
         self._first_page = page or ("watch" if opened else "new")
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -82,7 +84,7 @@ class Laboratory(App[None]):
     def launch(self, configs: Sequence[Config], *, queue: bool = False) -> list[Path]:
         """Start runs one after another; with `queue`, also after those that are busy now."""
         others = {*jobs.find_jobs(self.root), *self.opened} if queue else ()
-        busy, folders = [folder for folder in others if jobs.is_busy(folder)], list[Path]()
+        busy, folders = [folder for folder in others if is_busy(folder)], list[Path]()
         try:
             for config in configs:
                 folder = fresh_folder(config, self.root)
@@ -99,11 +101,15 @@ class Laboratory(App[None]):
     async def attempt(
         self, deed: Callable[..., object], *arguments: object, then: Callable[[], None]
     ) -> None:
-        """Do something to a run folder, off the thread that answers keys."""
+        """Do something to a run folder, off the thread that answers keys, and only once."""
+        if (deed, arguments) in self._under_way:
+            return
+        self._under_way.append((deed, arguments))
         try:
             await asyncio.to_thread(deed, *arguments)
         except (InputError, RunError) as error:
             self.notify(str(error), severity="error", markup=False)
+        self._under_way.remove((deed, arguments))
         then()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -141,12 +147,12 @@ class Laboratory(App[None]):
     @work(group="export")
     async def _export(self, folders: list[Path], out: Path) -> None:
         # In a process of its own, matplotlib neither slows the keys nor stays in memory.
-        command = [*jobs.TSBIAS, "report", *map(str, folders), f"--out={out}"]
+        command = [*TSBIAS, "report", *map(str, folders), f"--out={out}"]
         done = await asyncio.to_thread(
             subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
         self.notify(
-            jobs.error_in(done.stderr),
+            error_in(done.stderr),
             title="No report" if done.returncode else "Report",
             severity="error" if done.returncode else "information",
             timeout=12,

@@ -8,6 +8,7 @@ from pathlib import Path
 from tsbias.config import Config
 from tsbias.runs import summarize
 from tsbias.runs.folder import STATUS
+from tsbias.runs.jobs import LOCK
 from tsbias.tui import jobs
 from tsbias.tui.draft import command_line
 
@@ -33,7 +34,7 @@ class Entry:
             name,
             jobs.standing(folder, status, "" if info else status.message),
             info.config if info else ticket.config if ticket else None,
-            info.created if info else _modified(folder),
+            info.created if info else modified(folder),
             status.step,
             status.best.val_mse if status.best else math.nan,
             status.test["model"].mse if "model" in status.test else math.nan,
@@ -60,7 +61,7 @@ class Catalogue:
     def entries(self, others: Iterable[Path] = ()) -> list[Entry]:
         known: dict[Path, tuple[object, Entry]] = {}
         for folder in {*jobs.find_jobs(self._root), *others}:
-            stamp = _modified(folder / STATUS), _modified(folder / jobs.LOCK), _modified(folder)
+            stamp = modified(folder / STATUS), modified(folder / LOCK), modified(folder)
             old_stamp, entry = self._known.get(folder, (None, None))
             if entry is None or stamp != old_stamp or entry.standing.live:
                 under = self._root in folder.parents
@@ -71,7 +72,7 @@ class Catalogue:
         return [entry for _, entry in known.values()]
 
 
-def _modified(path: Path) -> float:
+def modified(path: Path) -> float:
     try:
         return path.stat().st_mtime
     except OSError:

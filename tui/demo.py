@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tsbias.config import resolve
 from tsbias.errors import RunError
+from tsbias.runs.jobs import is_busy
 from tsbias.tui import jobs
 from tsbias.tui.feed import Feed
 from tsbias.tui.narration import narrate, waiting
@@ -43,7 +44,7 @@ def demo_run() -> Iterator[Path]:
             process.wait()
             # The user may have stopped the run and resumed it, as another process.
             jobs.stop(folder)
-            while jobs.is_busy(folder):
+            while is_busy(folder):
                 time.sleep(0.05)
 
 

@@ -5,7 +5,8 @@ import sys
 import time
 from pathlib import Path
 
-from tsbias.tui.jobs import TICKET, Ticket, is_busy, train_command
+from tsbias.runs.jobs import is_busy, train_command
+from tsbias.tui.jobs import TICKET, Ticket
 
 _NAP_SECONDS = 0.5
 

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from tsbias.runs.jobs import LOCK, is_busy
 from tsbias.tui import jobs
 
 
@@ -13,10 +14,10 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.delenv("NO_COLOR", raising=False)
     yield tmp_path.resolve()
-    launched = sorted((lock.parent for lock in tmp_path.rglob(jobs.LOCK)), reverse=True)
+    launched = sorted((lock.parent for lock in tmp_path.rglob(LOCK)), reverse=True)
     for folder in launched:
         jobs.stop(folder)
     deadline = time.monotonic() + 60
-    while any(map(jobs.is_busy, launched)):
+    while any(map(is_busy, launched)):
         assert time.monotonic() < deadline, "a run did not stop"
         time.sleep(0.05)

@@ -4,7 +4,6 @@ import asyncio
 import time
 
 import numpy as np
-from textual.widgets import Collapsible
 
 from tsbias.config import resolve
 from tsbias.runs import Epoch, Plan, Progress, Provenance, RunWriter, Scores, SpectrumLogger
@@ -93,7 +92,7 @@ async def sees(app, text):
 
 
 async def open_advanced(page):
-    page.query_one(Collapsible).collapsed = False
+    page.query_one("SettingsForm > Button").press()
     await until(lambda: any(not field.display for field in page.query("#field-sheet")))
 
 

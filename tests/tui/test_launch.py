@@ -91,6 +91,12 @@ async def test_pick_a_good_file_and_a_bad_one(home):
         await pilot.press("ctrl+s")
         assert not (home / "runs").exists()
 
+        (home / "[b]load.csv").replace(home / "notes.md")
+        launched = []
+        app.launch = launched.extend
+        await pilot.press("ctrl+s")
+        assert [config.data for config in launched] == ["./notes.md"]
+
 
 async def test_looking_at_a_benchmark_never_downloads_it(monkeypatch):
     async with (app := Laboratory()).run_test(size=ROOMY):

@@ -1,4 +1,4 @@
-"""Each screen as a picture. After a deliberate change: pytest tests/tui --snapshot-update."""
+"""Each screen as a picture. After a deliberate change: add --snapshot-update."""
 
 import time
 
@@ -34,6 +34,7 @@ def app(home, monkeypatch):
         yield Laboratory([writer.folder, plain])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCREENS)
 def test_screen(snap_compare, app, name):
     size, keys, words = SCREENS[name]

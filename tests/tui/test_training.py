@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import pytest
 from textual.widgets import Input
 
 from tests.tui.helpers import ENDLESS, TINY, open_advanced, reaches, sees, until
@@ -57,6 +58,7 @@ async def test_launch_pause_stop_resume_and_quit():
         await until(lambda: state(folder) == "stopped")
 
 
+@pytest.mark.slow
 async def test_the_queue_outlives_the_app_and_keeps_its_order():
     async with (app := Laboratory(page="runs")).run_test(size=ROOMY) as pilot:
         (first,) = app.launch([resolve(**ENDLESS)])
@@ -104,10 +106,12 @@ async def test_a_run_on_a_bad_file_shows_its_error(home):
 async def test_a_process_that_never_opened_its_folder_shows_its_error(home):
     (home / "run").mkdir()
     (home / "run/events.jsonl").touch()
+    (home / "run/output.log").write_text("Error: mine\n")
     jobs.start(resolve(**TINY), home / "run").wait()
     standing = Entry.read(home / "run", "").standing
     assert standing.state == "failed"
     assert standing.message.endswith("which a run would overwrite")
+    assert (home / "run/output.log").read_text().startswith("Error: mine")
 
 
 def test_the_app_imports_neither_torch_nor_pandas():

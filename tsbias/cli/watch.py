@@ -24,7 +24,8 @@ def command(runs: tuple[Path, ...]) -> None:
             raise InputError(f"{run} is not a run: there is no such folder")
     _need_terminal("`tsbias report RUN` prints a run's diagnosis without one")
     from tsbias.runs import DEFAULT_ROOT
-    from tsbias.tui.jobs import find_jobs, is_busy
+    from tsbias.runs.jobs import is_busy
+    from tsbias.tui.jobs import find_jobs
 
     found = [folder for run in runs for folder in find_jobs(run) or [run]]
     if not runs:
@@ -68,8 +69,9 @@ def run_app(
     opened: Sequence[Path], *, root: Path | None = None, page: str = "", demo: bool = False
 ) -> None:
     from tsbias.runs import DEFAULT_ROOT
+    from tsbias.runs.jobs import is_busy
     from tsbias.tui.app import Laboratory
-    from tsbias.tui.jobs import is_busy, shown
+    from tsbias.tui.jobs import shown
 
     app = Laboratory(opened, root=root or DEFAULT_ROOT, page=page, demo=demo)
     app.run()

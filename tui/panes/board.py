@@ -42,6 +42,8 @@ class Board(Container):
             SpectrumPane(), RatioPane(), ForecastPane(), HeatPane(), LossPane(), BoundPane(),
             VerdictPane(),
         ]  # fmt: skip
+        for pane in self.panes:
+            pane.display = False
         self.current = self.panes[0]
         self.maximised = False
         self._scene: Scene | None = None

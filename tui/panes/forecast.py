@@ -8,7 +8,10 @@ from tsbias.tui.plots.plot import Curve, Plot
 
 
 class ForecastPane(Plot):
-    HELP = "Forecast: one window of one channel, in scaled units. The input ends at step 0."
+    HELP = (
+        "Forecast: one window of one channel, in scaled units; its input ends at step 0. The "
+        "windows are a few of the probe's, and one of the test part, kept as a record."
+    )
 
     def __init__(self) -> None:
         super().__init__("Forecast", id="forecast")
@@ -35,5 +38,5 @@ class ForecastPane(Plot):
             Axis(whole=True),
             Axis(),
             marks=[(0, "")] if len(before) else [],
-            detail="window" if part == "test" else f"{part} window",
+            detail="in time",
         )

@@ -7,7 +7,7 @@ from tsbias.tui.plots.plot import Curve, Plot
 
 
 def energy_axis(log: bool) -> Axis:
-    return Axis(log=True, decades=6) if log else Axis(covers=(0,))
+    return Axis(log=True, decades=5) if log else Axis(covers=(0,))
 
 
 class SpectrumPane(Plot):

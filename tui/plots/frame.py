@@ -152,16 +152,16 @@ class Frame(PlotWidget, inherit_bindings=False):
 
     def _row_labels(self) -> dict[int, str]:
         span, most = self.view[1], max(3, min(self.rows // 2, 7))
-        apart = 1 if self.rows > 10 else 0
+        apart = 1 if self.rows > 10 or self.y_axis.landmarks else 0
         labels: dict[int, str] = {}
         for at, label in self.y_axis.ticks(span, most):
             row = self.cell(0, float(_share(at, span)))[1]
-            if len(labels) <= most and all(abs(row - other) > apart for other in labels):
+            if all(abs(row - other) > apart for other in labels):
                 labels[row] = label
         return labels
 
     def _column_labels(self) -> dict[int, str]:
-        span, most = self.view[0], max(2, min(self.columns // 7, 9))
+        span, most = self.view[0], max(2, min(self.columns // 9, 9))
         labels: dict[int, str] = {}
         for at, label in self.x_axis.ticks(span, most):
             column = self.cell(float(_share(at, span)), 0)[0]
@@ -169,7 +169,7 @@ class Frame(PlotWidget, inherit_bindings=False):
             clear = all(
                 abs(column - c) > (len(label) + len(t)) / 2 + 1.5 for c, t in labels.items()
             )
-            if clear and len(labels) <= most:
+            if clear and not (self.x_axis.landmarks and len(labels) > most):
                 labels[column] = label
         return labels
 

@@ -131,9 +131,11 @@ class Plot(Frame):
         for column, height in enumerate(np.nan_to_num(heights) * self.rows * 8, start=1):
             for row, eighths in enumerate(range(round(height), 0, -8)):
                 char, style = self.canvas.get_pixel(column, self.rows - row)
+                # A filled cell is coloured behind its character too, so that no gaps show.
+                filled = eighths >= (8 if char == " " else 4)
                 if char == " ":
                     char, style = _EIGHTHS[min(eighths, 8)], palette.area
-                elif eighths >= 4:
+                if filled:
                     style = f"{style} on {palette.area}"
                 self.canvas.set_pixel(column, self.rows - row, char, style)
 
@@ -143,8 +145,8 @@ class Plot(Frame):
                 self.canvas.set_pixel(x, y, char, style)
 
     def _tag(self, column: int, label: str, style: str) -> None:
-        """Write `label` at the top, beside a mark, where there is room for it."""
-        for row in range(1, min(self.rows, 3) + 1):
+        """Write `label` beside a mark, as high as there is room for it."""
+        for row in range(1, self.rows + 1):
             for start in (column + 1, column - len(label)):
                 cells = range(start, start + len(label))
                 inside = start >= 1 and cells.stop <= self.columns + 1

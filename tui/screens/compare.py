@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from rich.table import Table
 from rich.text import Text
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Grid, VerticalScroll
@@ -87,7 +88,8 @@ class ComparePage(Page):
     def on_resize(self) -> None:
         self._present()
 
-    def on_screen_resume(self) -> None:
+    @on(events.ScreenResume)
+    def _wake(self) -> None:
         self._pulse.now()
 
     def _beat(self) -> float:

@@ -65,6 +65,7 @@ class LaunchPage(Page):
         self.put("#about", event.about)
 
     def _ready(self) -> bool:
+        self.preview.follow(self.form.drafts[0].config)  # The file may have been mended.
         if fault := _fault(self.form.drafts) or self.preview.problem:
             self.notify(fault, title="Cannot start", severity="error", markup=False)
         return not fault
@@ -92,7 +93,7 @@ class LaunchPage(Page):
         self.preview.next_column(by)
 
     def action_leave_field(self) -> None:
-        self.query_one(Button).focus()
+        self.query_one("#launcher Button").focus()
 
 
 def _fault(drafts: list[Draft]) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 from rich.table import Table
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.color import Color
@@ -56,6 +57,10 @@ class Page(Screen[None]):
             yield Line(id="subject")
         yield from self.body()
         yield Footer(compact=True, show_command_palette=False)
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        # Restyling is a third of a change of page, and a change of theme does it anyway.
+        event.refresh_styles = False
 
     def put(self, selector: str, text: Content | str) -> None:
         self.query_one(selector, Line).say(text)

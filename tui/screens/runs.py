@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
@@ -116,7 +117,8 @@ class RunsPage(Page):
     def folders(self) -> list[Path]:
         return self.lab.marked or ([self.current.folder] if self.current else [])
 
-    def on_screen_resume(self) -> None:
+    @on(events.ScreenResume)
+    def _wake(self) -> None:
         self._pulse.now()
 
     def on_resize(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
 
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -88,7 +89,8 @@ class WatchPage(Page):
     def folders(self) -> list[Path]:
         return [self.feed.folder] if self.feed else []
 
-    def on_screen_resume(self) -> None:
+    @on(events.ScreenResume)
+    def _wake(self) -> None:
         self._pulse.now()
 
     def _beat(self) -> float:
@@ -123,7 +125,7 @@ class WatchPage(Page):
         self.put("#subject", Content.assemble((place, MUTED), feed.name))
         busy = feed.standing.state in ("building", "queued")
         self.put("#narration", narrate(moment) if moment and not busy else waiting(feed))
-        self.put("#notice", _notice(feed))
+        self.put("#notice", _notice(feed, room=3 * self.app.size.width // 2))
         self.board.present(
             Scene(
                 feed, moment, self.until, self.channel, self.window, self.log_scale, self.heat_error
@@ -248,7 +250,7 @@ class WatchPage(Page):
             self.app.push_screen(about_run(self.feed))
 
 
-def _notice(feed: Feed) -> Content:
+def _notice(feed: Feed, room: int) -> Content:
     """What went wrong, or else what the trainer wants the user to know."""
     standing = feed.standing
     if standing.state in jobs.BROKEN:
@@ -258,5 +260,5 @@ def _notice(feed: Feed) -> Content:
         return Content.styled(f"■ Stopped: {standing.message}", MUTED)
     if not notices:
         return Content()
-    count = f"{len(notices)} notices (i shows all): " if len(notices) > 1 else ""
-    return Content.styled(f"! {count}{notices[-1]}", "$text-warning")
+    more = len(notices) > 1 or len(notices[-1]) > room
+    return Content.styled(f"! {'(i shows more) ' * more}{notices[-1]}", "$text-warning")

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import Collapsible, Input, Label, OptionList, Select
+from textual.widgets import Button, Input, Label, OptionList, Select
 
 from tsbias.config import (
     MODELS,
@@ -58,6 +58,12 @@ class Field(VerticalGroup):
         self._error.say(draft.errors.get(self.key, ""))
         if self.key in draft.errors and self.has_focus_within:
             self.call_after_refresh(self.scroll_visible, animate=False)
+
+    def on_descendant_focus(self) -> None:
+        self.add_class("-current")
+
+    def on_descendant_blur(self) -> None:
+        self.remove_class("-current")
 
     def edited(self, text: str) -> None:
         self.post_message(self.Edited(self.key, text))
@@ -179,16 +185,24 @@ class SettingsForm(VerticalScroll, can_focus=False):
         super().__init__()
         self._typed = {"data": Config.data}
         self._batch = next(iter(BATCHES))
-        self._advanced = VerticalGroup()
+        self._advanced = VerticalGroup(id="advanced")
+        self._advanced.display = False
 
     def compose(self) -> ComposeResult:
         yield DataField()
         yield ModelField()
         yield from (SettingField(settings_of(Config)[name]) for name in _MAIN[1:])
         yield BatchField()
-        yield Collapsible(self._advanced, title="advanced")
+        # Not a Collapsible, which restyles all that it holds whenever the focus moves.
+        yield Button("▶ advanced", compact=True)
+        yield self._advanced
 
-    async def on_collapsible_expanded(self) -> None:
+    def on_mount(self) -> None:
+        self._check()
+
+    async def on_button_pressed(self, event: Button.Pressed) -> None:
+        self._advanced.display = not self._advanced.display
+        event.button.label = f"{'▼' if self._advanced.display else '▶'} advanced"
         # Built on first use: there are some fifty, and the app must open at once.
         if self._advanced.children:
             return
@@ -203,6 +217,8 @@ class SettingsForm(VerticalScroll, can_focus=False):
     def on_field_edited(self, event: Field.Edited) -> None:
         if event.name == "runs":
             self._batch = event.text
+        elif event.text == self._typed.get(event.name, ""):
+            return
         else:
             self._typed.pop(event.name, None)
             self._typed[event.name] = event.text

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from textual import work
@@ -14,6 +15,7 @@ from tsbias.config.data import kind_of
 from tsbias.data import Series, is_at_hand, load_series, make_splits
 from tsbias.errors import InputError, RunError
 from tsbias.spectrum import SeriesSpectrum, period_label, series_spectrum
+from tsbias.tui.catalogue import modified
 from tsbias.tui.plots.axes import Axis, number
 from tsbias.tui.plots.periods import period_axis, period_unit
 from tsbias.tui.plots.plot import Curve, Plot
@@ -55,6 +57,7 @@ class Preview(Vertical):
     def follow(self, config: Config) -> None:
         self._config = config
         source = [getattr(config, name) for name in settings_of(DataConfig)]
+        source.append(modified(Path(config.data)))
         if source == self._source:
             return self._describe()
         first, self._source, self._loaded = self._source is None, source, None
