@@ -26,7 +26,7 @@ table { border-collapse: collapse; width: 100%; font-size: .9rem; font-variant: 
 th, td { padding: .25rem .6rem; border-bottom: 1px solid var(--rule); text-align: right }
 th, td { white-space: nowrap }
 th { font-weight: 500 }
-tr > :first-child, .words { text-align: left }
+.words { text-align: left }
 .learnt { color: light-dark(#00795a, #4fd1a5) }
 .over_smoothed, .inventing, .early, .late { color: light-dark(#b84a00, #ffa266); font-weight: 600 }
 .too_little, .unsure { color: var(--soft) }
@@ -52,38 +52,44 @@ def page(cases: Sequence[Case], own: Sequence[Sequence[Picture]], shared: Sequen
     """`own` has each case's pictures; `shared` has those of all the runs."""
     body = ["<h1>Spectral diagnosis</h1>"]
     if len(cases) > 1:
-        body += _table(tables.comparison(cases))
+        body += html_table(tables.comparison(cases))
     for case, pictures in zip(cases, own, strict=True):
         body += _case(case, pictures)
     if shared:
-        body += ["<h2>Over training</h2>", *map(_picture, shared)]
-    body.append(f'<footer class="soft">{escape(tables.KEY)} Made by tsbias {__version__}.</footer>')
+        body += ["<h2>Over training</h2>", *map(html_picture, shared)]
+    return document(", ".join(case.name for case in cases), body, tables.KEY)
+
+
+def document(title: str, body: Sequence[str], key: str) -> str:
+    """A whole page around the HTML in `body`; `key` explains its tables."""
+    footer = f'<footer class="soft">{escape(key)} Made by tsbias {__version__}.</footer>'
     head = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        f"<title>{escape(', '.join(case.name for case in cases))} · tsbias</title>",
+        f"<title>{escape(title)} · tsbias</title>",
         f"<style>{_STYLE}</style>",
     ]
-    return "\n".join([*head, *body, "</html>\n"])
+    return "\n".join([*head, *body, footer, "</html>\n"])
 
 
 def _case(case: Case, pictures: Sequence[Picture]) -> Iterator[str]:
     yield f'<h2>{escape(case.name)}</h2><p class="soft">{escape(tables.headline(case))}</p>'
     sentences = "".join(f"<li>{escape(sentence)}</li>" for sentence in case.verdict)
     yield f'<ul class="verdict">{sentences}</ul>'
-    yield from map(_picture, pictures[:1])
+    yield from map(html_picture, pictures[:1])
     for table in tables.case_tables(case):
-        yield from _table(table)
-    yield from map(_picture, pictures[1:])
+        yield from html_table(table)
+    yield from map(html_picture, pictures[1:])
     if facts := tables.settings(case):
         rows = "".join(f"<dt>{escape(k)}</dt><dd>{escape(v)}</dd>" for k, v in facts.items())
         yield f"<details><summary>Settings and Fourier modes</summary><dl>{rows}</dl></details>"
 
 
-def _table(table: tables.Table) -> Iterator[str]:
+def html_table(table: tables.Table) -> Iterator[str]:
     def cell(tag: str, header: str, text: str) -> str:
-        kind = f' class="words {_STATUS_CLASSES.get(text, "")}"' if header == "Verdict" else ""
+        status = _STATUS_CLASSES.get(text, "") if header == "Verdict" else ""
+        kind = f' class="words {status}"' if table.holds_words(header) else ""
         return f"<{tag}{kind}>{escape(text)}</{tag}>"
 
     yield f'<h3>{escape(table.title)}</h3><div class="wide"><table>'
@@ -93,7 +99,7 @@ def _table(table: tables.Table) -> Iterator[str]:
     yield "</table></div>"
 
 
-def _picture(picture: Picture) -> str:
+def html_picture(picture: Picture) -> str:
     caption, data = escape(picture.caption), base64.b64encode(picture.png).decode()
     width = round(picture.inches * 132)
     image = f'<img alt="{caption}" width="{width}" src="data:image/png;base64,{data}">'

@@ -56,15 +56,17 @@ def grid(cases: Sequence[Case]) -> tuple[Figure, list[tuple[Axes, Case]]]:
         columns = len(data)
     else:
         columns, places = 2 if len(cases) == 4 else min(len(cases), 3), list(range(len(cases)))
-    rows = -(-len(cases) // columns)
+    figure, axes = panels(len(cases), columns)
+    for place, case in zip(places, cases, strict=True):
+        axes[place].set_title(shortened(case.name))
+    return figure, [(axes[place], case) for place, case in zip(places, cases, strict=True)]
+
+
+def panels(count: int, columns: int) -> tuple[Figure, list[Axes]]:
+    rows = -(-count // columns)
     size = (WIDTH, ROW_HEIGHT * rows) if columns > 1 else (0.65 * WIDTH, 1.25 * ROW_HEIGHT)
     figure = Figure(size, layout="constrained")
-    panels = []
-    for place, case in zip(places, cases, strict=True):
-        axes = figure.add_subplot(rows, columns, place + 1)
-        axes.set_title(shortened(case.name))
-        panels.append((axes, case))
-    return figure, panels
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
 def shortened(name: str, most: int = 34) -> str:

@@ -1,7 +1,7 @@
 """The tables that the terminal and the page both show, as text."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,11 +19,15 @@ Cell = Callable[[Record], str]
 
 @dataclass(frozen=True)
 class Table:
-    """The first column, and one called Verdict, hold words; the others hold figures."""
+    """The first column, Verdict and those in `words` hold words; the others hold figures."""
 
     title: str
     headers: list[str]
     rows: list[list[str]]
+    words: Collection[str] = ()
+
+    def holds_words(self, header: str) -> bool:
+        return header in (self.headers[0], "Verdict", *self.words)
 
 
 def headline(case: Case) -> str:
@@ -81,15 +85,15 @@ def _scores(title: str, rows: Sequence[Record]) -> Table:
     plain = 1e-3 <= first < 1e7
     style = f",.{max(3 - math.floor(math.log10(first)), 0)}f" if plain else ".3g"
     columns = {
-        "Forecast": _word("forecast"),
+        "Forecast": word("forecast"),
         "MSE": _estimate("mse", style, style if plain else ".1g"),
-        "Level": _number("level", style),
-        "Not captured": _number("not_captured", style),
-        "Miscalibrated": _number("miscalibrated", style),
-        "MAE": _number("mae", ".3f" if plain and first < 1 else style),
-        "Ratio": _number("overall_energy_ratio", ".2f"),
+        "Level": number("level", style),
+        "Not captured": number("not_captured", style),
+        "Miscalibrated": number("miscalibrated", style),
+        "MAE": number("mae", ".3f" if plain and first < 1 else style),
+        "Ratio": number("overall_energy_ratio", ".2f"),
     }
-    return _table(title, rows, columns)
+    return tabulate(title, rows, columns)
 
 
 def _findings(title: str, rows: Sequence[Record], case: Case) -> Table:
@@ -99,7 +103,7 @@ def _findings(title: str, rows: Sequence[Record], case: Case) -> Table:
         {key: row[key] for key in kept} if row["status"] == Status.TOO_LITTLE else row
         for row in rows
     ]
-    return _table(
+    return tabulate(
         title, rows, {period: lambda row: row["label"].replace(" steps", ""), **_FINDINGS}
     )
 
@@ -114,21 +118,24 @@ def _channels(case: Case) -> Table:
         title += f": the {_SHOWN_CHANNELS} of {sums.channels:,} with most error for their variance"
         shown = np.argsort(-errors)[:_SHOWN_CHANNELS]
     rows = [records.channel_record(case.diagnosis.channel(index)) for index in shown.tolist()]
-    return _table(title, rows, _CHANNELS)
+    return tabulate(title, rows, _CHANNELS)
 
 
-def _table(title: str, rows: Sequence[Record], columns: dict[str, Cell]) -> Table:
+def tabulate(
+    title: str, rows: Sequence[Record], columns: dict[str, Cell], words: Collection[str] = ()
+) -> Table:
     cells = {header: [cell(row) for row in rows] for header, cell in columns.items()}
     # A column with no figure in it is left out.
     shown = {header: column for header, column in cells.items() if set(column) != {_BLANK}}
-    return Table(title, list(shown), [list(row) for row in zip(*shown.values(), strict=True)])
+    lines = [list(row) for row in zip(*shown.values(), strict=True)]
+    return Table(title, list(shown), lines, words)
 
 
-def _word(key: str) -> Cell:
-    return lambda row: str(row[key])
+def word(key: str) -> Cell:
+    return lambda row: str(row.get(key, _BLANK))
 
 
-def _number(key: str, style: str) -> Cell:
+def number(key: str, style: str) -> Cell:
     def cell(row: Record) -> str:
         value = row.get(key, math.nan)
         if not math.isfinite(value):
@@ -142,31 +149,31 @@ def _estimate(key: str, style: str, margin_style: str) -> Cell:
     def cell(row: Record) -> str:
         value, *ends = (row.get(name, math.nan) for name in (key, f"{key}_low", f"{key}_high"))
         margin = {"margin": max(abs(end - value) for end in ends)}
-        text = _number(key, style)(row)
+        text = number(key, style)(row)
         sure = math.isfinite(margin["margin"])
-        return f"{text} ±{_number('margin', margin_style)(margin)}" if sure else text
+        return f"{text} ±{number('margin', margin_style)(margin)}" if sure else text
 
     return cell
 
 
 _SHAPE = {
-    "Ratio": _number("energy_ratio", "z.2f"),
+    "Ratio": number("energy_ratio", "z.2f"),
     "Amplitude": _estimate("amplitude_ratio", "z.2f", ".2f"),
     "Coherence": _estimate("coherence", "z.2f", ".2f"),
 }
-_LAG = {"Lag": _number("lag", "+z.1f")}
+_LAG = {"Lag": number("lag", "+z.1f")}
 _FINDINGS = {
-    "Energy": _number("energy_share", ".0%"),
-    "Error": _number("error_share", ".0%"),
+    "Energy": number("energy_share", ".0%"),
+    "Error": number("error_share", ".0%"),
     **_SHAPE,
-    "Ridge": _number("ridge_coherence", "z.2f"),
+    "Ridge": number("ridge_coherence", "z.2f"),
     **_LAG,
-    "Verdict": _word("status"),
+    "Verdict": word("status"),
 }
 _CHANNELS = {
-    "Channel": _word("channel"),
-    "MSE": _number("mse", ".5g"),
-    "÷ Variance": _number("relative_error", ".2f"),
+    "Channel": word("channel"),
+    "MSE": number("mse", ".5g"),
+    "÷ Variance": number("relative_error", ".2f"),
     **_SHAPE,
     **_LAG,
 }

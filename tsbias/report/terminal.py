@@ -39,36 +39,36 @@ def render_cases(cases: Sequence[Case]) -> RenderableType:
     for case in cases:
         parts += [*_case(case), Text()]
     if len(cases) > 1:
-        parts += [_table(tables.comparison(cases)), Text()]
+        parts += [render_table(tables.comparison(cases)), Text()]
     return Group(*parts, Text(tables.KEY, "dim"))
 
 
 def _case(case: Case) -> Iterator[RenderableType]:
-    name = f"{_printable(case.name)}  " if case.name else ""
-    yield Text.assemble((name, "bold"), (_printable(tables.headline(case)), "dim"), "\n")
+    name = f"{printable(case.name)}  " if case.name else ""
+    yield Text.assemble((name, "bold"), (printable(tables.headline(case)), "dim"), "\n")
     sentences = Table.grid(padding=(0, 1))
     for sentence in case.verdict:
         sentences.add_row(Text("•", "cyan"), Text(sentence))
     yield sentences
     for table in tables.case_tables(case):
         yield Text()
-        yield _table(table)
+        yield render_table(table)
     yield from _charts(case)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
-def _table(source: tables.Table) -> RenderableType:
+def render_table(source: tables.Table) -> RenderableType:
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, padding=0, header_style="dim", border_style="dim"
     )
-    for index, header in enumerate(source.headers):
-        words = index == 0 or header == "Verdict"
+    for header in source.headers:
+        words = source.holds_words(header)
         table.add_column(header, justify="left" if words else "right", overflow="fold")
     for row in source.rows:
-        cells = [Text(_printable(cell)) for cell in row]
+        cells = [Text(printable(cell)) for cell in row]
         if source.headers[-1] == "Verdict":
             cells[-1].stylize(_STATUS_STYLES.get(row[-1], ""))
         table.add_row(*cells)
