@@ -20,6 +20,7 @@ _COMMANDS = {
     "predict": "Forecast past the end of the data, as CSV.",
     "analyze": "Diagnose any tool's saved forecasts.",
     "report": "Show the diagnosis of runs, or save it as figures and HTML.",
+    "study": "Run a grid of runs, and make its tables and figures.",
     "inspect": "Show how a file is read, and its main periods.",
     "doctor": "Build the kernels and check them against their fallbacks.",
 }
