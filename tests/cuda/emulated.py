@@ -62,7 +62,7 @@ def build_with_faults(sound, folder, faults):
         assert text.count(fault.right) == 1, f"{fault.file} no longer has {fault.right!r}"
         (sources / fault.file).write_text(text.replace(fault.right, fault.wrong))
         # Without weak symbols, the linker cannot swap in the sound copy of an inline function.
-        flags = [*_KERNEL, f"-I{SOURCE_ROOT}", "-fno-weak"]
+        flags = [*_KERNEL, f"-I{SOURCE_ROOT}", "-fno-weak", "-w"]
         _compile(sources / fault.kernel, flags, folder)
     return _link(folder)
 
