@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from tsbias.runs import Epoch, Plan, RunWriter, Scores, read_status
 from tsbias.study.cells import expand
@@ -17,6 +18,17 @@ pred_len = 12
 probes_per_epoch = 1
 patience = 0
 """
+# Patience that is never used up makes two cells with the same result.
+EPOCHS = 25
+TWINS = f"grid.patience = [900, 901]\n{TINY}epochs = {EPOCHS}".replace(
+    "dlinear", "tests.study.braked:Model"
+)
+
+
+def put_brake_on(home):
+    """The variables under which TWINS train slowly, until home/brake is removed."""
+    (home / "brake").touch()
+    return {"TEST_BRAKE": str(home / "brake"), "PYTHONPATH": str(Path(__file__).parents[2])}
 
 
 def plan(tmp_path, text, **options):
@@ -50,7 +62,7 @@ def start(home, *arguments):
 def result(process):
     """The exit code, the runs and the messages."""
     out, err = process.communicate(timeout=300)
-    assert out, err
+    assert out.startswith("{"), out + err
     return process.returncode, json.loads(out)["runs"], err
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -91,18 +92,18 @@ def test_a_mistake_is_named(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("name", "size", "count"),
     [
-        ("spectral-bias", "laptop", 4 * 3 * 2 * 3),
-        ("spectral-bias", "paper", 4 * 3 * 2 * 3),
+        ("spectral-bias", "laptop", 4 * 5 * 3),
+        ("spectral-bias", "paper", 4 * 5 * 3),
         ("wavebound", "laptop", (4 + 2) * 4 * 3),
         ("wavebound", "paper", 6 * 4 * 4 * 4 * 3),
         ("wavebound-ablation", "laptop", (4 + 2 * 2) * 3),
         ("wavebound-ablation", "paper", (4 + 2 * 8) * 3),
-        ("published", None, (3 * 2 + 2) * 3),
+        ("published", None, (5 + 2) * 3),
     ],
 )
 def test_the_built_in_studies_expand(tmp_path, name, size, count):
     cells = expand(read_spec(name, size), tmp_path)
-    assert len(distinct(cells)) == len(cells) == count
+    assert len(distinct(cells)) == count
     if name == "wavebound-ablation":
         assert len({(c.config.lr, c.config.schedule, c.config.epochs) for c in cells}) == 1
 
@@ -152,3 +153,9 @@ def test_a_dry_run_counts_what_is_left(tmp_path):
     assert [run["status"] for run in runs] == ["finished", "waiting", "waiting", "waiting"]
     assert runs[2]["planned_steps"] == 50 * ((420 - 36 + 1) // 32)
     assert listing["estimated_seconds"] == runs[2]["estimated_seconds"] > 0
+
+
+def test_the_manuals_example(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/studies.md").read_text()
+    _, cells = plan(tmp_path, manual.partition("```toml")[2].partition("```")[0])
+    assert [cell.config.modes for cell in cells if cell.config.seed == 0][:3] == [64, 32, 32]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.study.helpers import TINY, plan, start
+from tests.study.helpers import TINY, plan, put_brake_on, start
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")]
 
@@ -38,11 +38,10 @@ def confinement():
 def test_a_cell_outlives_its_node(tmp_path):
     # A short path, for Ray's sockets.
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
-        env = os.environ | offline_settings(tmp_path) | {"TMPDIR": scratch, "RAY_TMPDIR": scratch}
+        env = os.environ | offline_settings(tmp_path) | put_brake_on(tmp_path)
+        env |= {"TMPDIR": scratch, "RAY_TMPDIR": scratch}
         command = [*confinement(), sys.executable, "-m", "tests.study.two_nodes", str(tmp_path)]
-        done = subprocess.run(
-            command, env=env, cwd=Path(__file__).parents[2], capture_output=True, text=True
-        )
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

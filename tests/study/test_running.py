@@ -2,7 +2,17 @@ import signal
 
 import pytest
 
-from tests.study.helpers import TINY, has_checkpoint, plan, result, start, wait_for
+from tests.study.helpers import (
+    EPOCHS,
+    TINY,
+    TWINS,
+    has_checkpoint,
+    plan,
+    put_brake_on,
+    result,
+    start,
+    wait_for,
+)
 from tsbias.runs import RunReader, read_info, read_status, steer
 from tsbias.runs.jobs import is_busy
 
@@ -22,10 +32,10 @@ def test_a_failure_stops_no_other_cell_and_a_rerun_skips_the_finished(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_stopped_or_killed_study_goes_on_to_the_same_scores(tmp_path):
-    """Patience that is never used up makes two cells with the same result."""
-    _, cells = plan(tmp_path, f"grid.patience = [900, 901]\n{TINY}epochs = 150")
-    first, unbroken = cells
+def test_a_stopped_or_killed_study_goes_on_to_the_same_scores(tmp_path, monkeypatch):
+    for name, value in put_brake_on(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    _, (first, unbroken) = plan(tmp_path, TWINS)
     study = start(tmp_path, "--jobs=1", "--threads=1")
     wait_for(lambda: has_checkpoint(first), study)
     steer(first.folder, "pause")
@@ -43,7 +53,10 @@ def test_a_stopped_or_killed_study_goes_on_to_the_same_scores(tmp_path):
     study.communicate()
     study = start(tmp_path, "--jobs=2", "--threads=1")
     wait_for(lambda: has_checkpoint(unbroken), study)
+    (tmp_path / "brake").unlink()
     steer(first.folder, "continue")
     code, runs, _ = result(study)
     assert code == 0 and runs[0]["test"] == runs[1]["test"]
-    assert [epoch.epoch for epoch in RunReader.whole(first.folder).epochs] == list(range(1, 151))
+    assert [epoch.epoch for epoch in RunReader.whole(first.folder).epochs] == list(
+        range(1, EPOCHS + 1)
+    )

@@ -8,6 +8,9 @@ from tests.study.helpers import finish, plan
 from tsbias.report import markup
 from tsbias.report.tables import Table
 from tsbias.runs import SpectrumLogger
+from tsbias.study.cells import distinct
+from tsbias.study.figures import paper_figures
+from tsbias.study.groups import group_cells
 from tsbias.study.output import Summary
 from tsbias.study.verdicts import verdict
 
@@ -94,7 +97,7 @@ def test_latex():
         ([True, False], "depends on the seed"),
         ([True, None], "depends on the seed"),
         ([False, None], "does not hold"),
-        ([None, None], "not learnt"),
+        ([None, None], "cannot tell"),
     ],
 )
 def test_verdicts(outcomes, expected):
@@ -128,36 +131,44 @@ def test_the_claims_are_judged_by_seed_and_variant(tmp_path):
     )
     fast, slow, later = [0, 1, 1, 1], [0, 0.4, 1, 1], [0, 0, 0, 1]
     shaky, never = [0, 0.4, 0.1, 1], [0, 0, 0, 0]
-    for cell in cells:
+    for cell in distinct(cells):
         data, model, variant, seed = cell.place.values()
-        if model == "autoformer":
-            gains = (shaky, fast) if variant == "released" else (later, never)
-        elif model == "fedformer":
-            gains = (slow, fast) if seed == 0 else (fast, slow)
-        else:
-            gains = (
-                (fast, slow if data == "hpf" else later) if variant == "released" else (never,) * 2
-            )
-        finish(cell, probe=two_tones(*gains))
+        gains = {
+            ("autoformer", "released"): (shaky, fast),
+            ("fedformer", "released"): (slow, fast) if seed == 0 else (fast, slow),
+            ("fedformer", "paper"): (slow, never),
+            ("informer", "released"): (fast, slow if data == "hpf" else later),
+            ("informer", "paper"): (never, never),
+        }
+        finish(cell, probe=two_tones(*gains[model, variant]))
     rows = {
         row["claim"]: (row["released"], row["paper"], row["belongs_to"])
         for row in records(spec, cells)["claims"]
     }
     code = ("holds", "does not hold", "the released code")
     both = ("holds", "holds", "the architecture")
-    seed = ("depends on the seed", "depends on the seed", "unsettled")
+    seed = ("depends on the seed", "does not hold", "unsettled")
     assert rows == {
-        "Autoformer fits the high tone well": code,
-        "Autoformer fits the low tone more slowly": code,
-        "Autoformer fits the low tone unsteadily": code,
-        "FEDformer fits the high tone well": both,
+        "Autoformer fits the high tone well": both,
+        "Autoformer fits the low tone more slowly": both,
+        "Autoformer fits the low tone unsteadily": both,
+        "FEDformer fits the high tone well": code,
         "FEDformer fits the low tone more slowly": seed,
         "FEDformer fits the low tone unsteadily": ("does not hold", "does not hold", "neither"),
         "FEDformer is far better on the low tone": both,
-        "FEDformer is the most consistent": both,
-        "Informer fits the low tone first": ("holds", "not learnt", "unsettled"),
-        "Informer fits the high tone sooner under HPF": ("holds", "not learnt", "unsettled"),
+        "FEDformer is the most consistent": code,
+        "Informer fits the low tone first": ("holds", "cannot tell", "unsettled"),
+        "Informer fits the high tone sooner under HPF": ("holds", "cannot tell", "unsettled"),
     }
+
+
+def test_the_papers_four_figures(tmp_path):
+    spec, cells = plan(tmp_path, 'claims = "spectral-bias"\ngrid.data = ["etth1", "epf"]')
+    for cell in cells:
+        finish(cell, probe=two_tones([0, 1], [0, 1]))
+    assert [drawing.name for drawing in paper_figures(group_cells(spec, cells))] == [
+        "figure-1", "figure-2-fedformer-etth1", "figure-3-fedformer-etth1", "figure-4",
+    ]  # fmt: skip
 
 
 @pytest.mark.parametrize(("gain", "expected"), [(0.3, "holds"), (0.35, "does not hold")])

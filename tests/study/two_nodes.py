@@ -9,14 +9,13 @@ from pathlib import Path
 import numpy as np
 from ray.cluster_utils import Cluster
 
-from tests.study.helpers import TINY, has_checkpoint, plan, result, start, wait_for
+from tests.study.helpers import EPOCHS, TWINS, has_checkpoint, plan, result, start, wait_for
 from tsbias.runs import RunReader, read_info, read_status, steer
 
 NODE = {
     "num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "node_ip_address": "127.0.0.1",
     "include_dashboard": False,
 }  # fmt: skip
-EPOCHS = 150
 
 
 def scratch_folders():
@@ -27,9 +26,7 @@ def main(home, cluster):
     cluster.add_node(**NODE, _system_config={"health_check_period_ms": 1000})
     doomed = cluster.add_node(**NODE)
     np.savetxt(home / "mine.csv", np.sin(np.arange(600) / 3), header="y", comments="")
-    settings = TINY.replace('"epf"\npoints = 600', '"mine.csv"') + f"epochs = {EPOCHS}"
-    # Patience that is never used up makes two cells with the same result.
-    _, cells = plan(home, f"grid.patience = [900, 901]\n{settings}")
+    _, cells = plan(home, TWINS.replace('"epf"\npoints = 600', '"mine.csv"'))
 
     def pause_both(study):
         waiting = list(cells)
@@ -55,6 +52,7 @@ def main(home, cluster):
     cluster.remove_node(doomed, allow_graceful=False)
     wait_for(lambda: any(not read_status(cell.folder).live for cell in cells), study)
     (lost,) = [cell for cell in cells if not read_status(cell.folder).live]
+    (home / "brake").unlink()
     for cell in cells:
         steer(cell.folder, "continue")
     code, runs, messages = result(study)

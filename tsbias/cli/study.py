@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tsbias.errors import InputError, RunError
 from tsbias.report.terminal import printable, render_table
 from tsbias.runs import DEFAULT_ROOT, read_scores, summarize
 from tsbias.study.cells import Cell, distinct, expand
+from tsbias.study.cluster import RayPool, joined
 from tsbias.study.display import Display, dry_run, duration
 from tsbias.study.execution import Pool, execute, standing, unfinished
 from tsbias.study.local import LocalPool, Resources, lay_out
@@ -106,16 +108,16 @@ def _train(
     done = total - len(unfinished(cells))
 
     def make_pool(waiting: Sequence[Cell]) -> Pool:
-        display.say(f"To follow them: tsbias watch {shlex.quote(str(folder))}")
+        pool: Pool
         if address:
-            from tsbias.study.cluster import RayPool
+            pool = RayPool(stack.enter_context(joined(address)), asked, display.say)
+        else:
+            pool = LocalPool(layout := lay_out(waiting, asked))
+            display.say(f"Running {layout}.")
+        display.say(f"To follow them in the app: tsbias watch {shlex.quote(str(folder))}")
+        return pool
 
-            return RayPool(address, asked, display.say)
-        layout = lay_out(waiting, asked)
-        display.say(f"Running {layout}.")
-        return LocalPool(layout)
-
-    with Display(total, done) as display:
+    with Display(total, done) as display, ExitStack() as stack:
         display.say(f"{name}: {total:,} cell(s), of which {done:,} have finished.")
         return execute(name, folder, cells, make_pool, display)
 

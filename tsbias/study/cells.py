@@ -73,7 +73,15 @@ def expand(spec: Spec, folder: Path) -> list[Cell]:
 
 def distinct(cells: Iterable[Cell]) -> list[Cell]:
     """One cell for each run."""
-    return list({cell.folder: cell for cell in cells}.values())
+    first: dict[Path, Cell] = {}
+    for cell in cells:
+        first.setdefault(cell.folder, cell)
+    return list(first.values())
+
+
+def plain_name(folder: Path) -> str:
+    """A cell's folder, without the digest."""
+    return folder.name[: -_DIGITS - 1]
 
 
 def text(axis: str, value: Any) -> str:
@@ -125,6 +133,8 @@ class _Folders:
             for name, value in vars(config).items()
             if value != settings_of(Config)[name].default and not config.unmet(name)
         }
+        if config.model == "autoformer":
+            settings.pop("variant", None)  # its two variants are one network
         settings["data"] = self._content(config.data)
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:_DIGITS]
         seed_last = dict(sorted(place.items(), key=lambda item: item[0] == SEED))

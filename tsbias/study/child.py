@@ -8,6 +8,8 @@ from tsbias.config.data import kind_of
 from tsbias.runs import jobs
 from tsbias.runs.folder import holds_results, make_folder
 
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+
 
 def start_cell(
     config: Config, folder: Path, threads: int, env: Mapping[str, str] = {}

@@ -69,7 +69,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Outcome:
-    holds: bool | None  # None where nothing was learnt, so that the seed cannot tell
+    holds: bool | None  # None for an order of tones that were learnt at one probe, or never
     figures: str
 
 
@@ -92,7 +92,7 @@ def _step(tone: Tone) -> str:
 
 
 def _earlier(first: Tone, second: Tone) -> Outcome:
-    told = math.isfinite(min(first.learnt, second.learnt))
+    told = first.learnt != second.learnt
     return Outcome(
         first.learnt < second.learnt if told else None, f"{_step(first)} / {_step(second)}"
     )
@@ -110,7 +110,7 @@ def _learns_first(model: str, which: int, runs: Runs, data: str) -> Outcome:
 
 def _unsteady(model: str, runs: Runs, data: str) -> Outcome:
     low, high = (runs[model, data].tones[which].wobble for which in (_LOW, _HIGH))
-    return Outcome(low > high + UNSTEADY, f"{low:.2f} / {high:.2f}")
+    return Outcome(low > high + UNSTEADY, f"{low:z.2f} / {high:z.2f}")
 
 
 def _far_better(runs: Runs, data: str) -> Outcome:

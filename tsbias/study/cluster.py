@@ -3,8 +3,9 @@
 import dataclasses
 import logging
 import socket
-from collections.abc import Callable
-from contextlib import ExitStack
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -37,7 +38,8 @@ class _Attempt:
     held: ExitStack | None = None  # the mirror's lock, from when the worker has a place
 
 
-def connect(address: str) -> Any:
+@contextmanager
+def joined(address: str) -> Iterator[Any]:
     """Join a cluster that runs, and give the `ray` module."""
     try:
         ray = import_module("ray")
@@ -51,14 +53,18 @@ def connect(address: str) -> Any:
                 raise ValueError("an address is auto, HOST:PORT or ray://HOST:PORT")
             socket.create_connection((parts.hostname, parts.port), _KNOCK_SECONDS).close()
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ImportError) as error:
         raise InputError(f"cannot join Ray at {address}: {error}") from error
-    return ray
+    with redirect_stdout(sys.stderr):  # where Ray prints its warnings
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
 
 
 class RayPool:
-    def __init__(self, address: str, asked: Resources, say: Callable[[str], None]) -> None:
-        self._ray, self._say, self._most = connect(address), say, asked.jobs
+    def __init__(self, ray: Any, asked: Resources, say: Callable[[str], None]) -> None:
+        self._ray, self._say, self._most = ray, say, asked.jobs
         nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
         self._threads = asked.threads or 1
         has_gpus = any("GPU" in node for node in nodes)
@@ -106,9 +112,11 @@ class RayPool:
         for attempt in [attempt for attempt in self._attempts if attempt.held is None]:
             self._release(attempt)
 
+    def _gpus_of(self, cell: Cell) -> float:
+        return self._gpus if wants_gpu(cell) else 0
+
     def _request(self, cell: Cell, losses: int) -> None:
-        gpus = self._gpus if wants_gpu(cell) else 0
-        actor = self._worker.options(num_cpus=self._threads, num_gpus=gpus).remote()
+        actor = self._worker.options(num_cpus=self._threads, num_gpus=self._gpus_of(cell)).remote()
         self._attempts.append(_Attempt(cell, losses, actor, actor.ready.remote()))
 
     def _advance(self, attempt: _Attempt, news: News | None) -> None:
@@ -118,7 +126,9 @@ class RayPool:
             attempt.held = hold(folder)  # by which viewers know that the run lives
             (folder / CONTROL).unlink(missing_ok=True)
             data, saved = self._shared(cell.config.data), Packer(folder).changes()
-            attempt.answer = attempt.actor.start.remote(cell.config, self._threads, data, saved)
+            attempt.answer = attempt.actor.start.remote(
+                cell.config, self._threads, self._gpus_of(cell), data, saved
+            )
             return
         unpack(news.files, folder)
         if news.ended:

@@ -8,6 +8,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
+from tsbias.report.records import Record
 from tsbias.report.terminal import printable
 from tsbias.runs import read_status, summarize
 from tsbias.study.cells import Cell, label
@@ -22,11 +23,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
 
 
-def dry_run(cells: Sequence[Cell], layout: Layout) -> tuple[list[dict[str, object]], float, str]:
+def dry_run(cells: Sequence[Cell], layout: Layout) -> tuple[list[Record], float, str]:
     """A record for each cell, the seconds that they take in all, and a sentence on that."""
     estimates = estimate(cells)
     pace = measured_pace(cells, estimates)
-    slots, records = [0.0] * layout.jobs, list[dict[str, object]]()
+    slots, records = [0.0] * layout.jobs, list[Record]()
     for item in estimates:
         seconds = item.seconds_left(layout.threads, pace or 1)
         slots[slots.index(min(slots))] += seconds

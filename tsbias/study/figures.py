@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Final
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,7 +21,7 @@ from tsbias.study.groups import Group, gather, mean, varying, without
 from tsbias.study.spec import Spec, Values
 
 _PANELS = 16  # in one figure
-_LINES = ("-", "--", "-.", ":")
+_LINES: Final = ("-", "--", "-.", ":")
 _PAPER_NUMBERS = {
     "energy-ratios": 1,
     "window-spectrum": 2,
@@ -79,6 +80,10 @@ def _legend(figure: Figure, lines: Sequence[str], *, dashes: bool) -> None:
         for i in range(len(lines))
     ]
     names = [style.shortened(line, 44) for line in lines]
+    if len(figure.axes) == 1:
+        figure.set_figwidth(style.WIDTH)
+        figure.legend(handles, names, loc="outside right center")
+        return
     columns = min(len(lines), max(1, int(14 * figure.get_figwidth()) // (6 + max(map(len, names)))))
     figure.legend(handles, names, loc="outside lower center", ncols=columns)
 

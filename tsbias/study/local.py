@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from tsbias.errors import InputError
 from tsbias.runs import jobs, steer
 from tsbias.study.cells import Cell
-from tsbias.study.child import start_cell
+from tsbias.study.child import VISIBLE_GPUS, start_cell
 from tsbias.study.cost import memory_of
 
 _MEMORY_SHARE = 0.8
@@ -30,6 +30,7 @@ class Layout:
     jobs: int
     threads: int
     gpus: tuple[str, ...]  # dealt out to the jobs in turn
+    hide_gpus: bool = False
 
     def __str__(self) -> str:
         on = f", on {len(self.gpus)} GPU(s)" if self.gpus else ""
@@ -56,7 +57,7 @@ def lay_out(cells: Sequence[Cell], asked: Resources) -> Layout:
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * _MEMORY_SHARE
         room = min(room, int(memory // max(memory_of(cell.config) for cell in cells)))
     count = max(1, min(asked.jobs or room, len(cells)))
-    return Layout(count, asked.threads or max(1, cores // count), gpus)
+    return Layout(count, asked.threads or max(1, cores // count), gpus, asked.gpus == 0)
 
 
 def _cores() -> int:
@@ -69,7 +70,7 @@ def _gpus() -> tuple[str, ...]:
         return ()
     question = [sys.executable, "-c", "import torch; print(torch.cuda.device_count())"]
     count = int(subprocess.run(question, capture_output=True, check=False).stdout or 0)
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    visible = os.environ.get(VISIBLE_GPUS)
     return tuple(visible.split(",")[:count] if visible else map(str, range(count)))
 
 
@@ -90,10 +91,10 @@ class LocalPool:
         elif free:
             gpus = self._layout.gpus
             share = gpus[free[0] % len(gpus)] if gpus else ""
-            env = {"CUDA_VISIBLE_DEVICES": share} if wants_gpu(cell) else {}
-            self._slots[free[0]] = cell, start_cell(
-                cell.config, cell.folder, self._layout.threads, env
-            )  # fmt: skip
+            confined = wants_gpu(cell) and (share or self._layout.hide_gpus)
+            env = {VISIBLE_GPUS: share} if confined else {}
+            process = start_cell(cell.config, cell.folder, self._layout.threads, env)
+            self._slots[free[0]] = cell, process
         return bool(free)
 
     def poll(self) -> list[Cell]:

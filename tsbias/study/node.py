@@ -13,7 +13,7 @@ from tsbias.config.data import kind_of
 from tsbias.runs import folder as files
 from tsbias.runs import jobs, requested, steer
 from tsbias.runs.control import Request
-from tsbias.study.child import start_cell
+from tsbias.study.child import VISIBLE_GPUS, start_cell
 
 Files = dict[str, bytes]  # by their path within a folder
 
@@ -24,7 +24,8 @@ _ORDER = (
 )  # fmt: skip
 
 # If its input ends with no word, the worker has died, and nobody else would end the run.
-_GUARD = 'read word || kill -KILL "$1"; rm -rf "$2"'
+# It goes into the background, since a dying Ray worker may kill its own children.
+_GUARD = 'exec 3<&0; { read word <&3 || kill -KILL "$1"; rm -rf "$2"; } &'
 
 
 class Packer:
@@ -66,7 +67,7 @@ class Worker:
     def ready(self) -> None:
         """Returns once the worker has a place on a node."""
 
-    def start(self, config: Config, threads: int, data: Files, saved: Files) -> News:
+    def start(self, config: Config, threads: int, gpus: float, data: Files, saved: Files) -> News:
         home = Path(tempfile.mkdtemp(prefix="tsbias-"))
         self._folder = home / "run"
         self._packer = Packer(self._folder)
@@ -75,10 +76,13 @@ class Worker:
         self._packer.changes()
         if kind_of(config.data) == "file":
             config = dataclasses.replace(config, data=str(home / "data" / Path(config.data).name))
-        self._process = start_cell(config, self._folder, threads, {"TSBIAS_DATA": f"{home}/data"})
+        # Ray names the GPUs of a worker that holds any.
+        env = {"TSBIAS_DATA": str(home / "data")} | ({} if gpus else {VISIBLE_GPUS: ""})
+        self._process = start_cell(config, self._folder, threads, env)
         self._guard = subprocess.Popen(
             ["sh", "-c", _GUARD, "guard", str(self._process.pid), str(home)],
             stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,  # which closes when it has tidied up
             start_new_session=True,
         )
         return News({}, ended=False)

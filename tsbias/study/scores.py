@@ -164,7 +164,7 @@ def pair_sheets(spec: Spec, groups: Sequence[Group], comparison: Comparison) -> 
         "Better in": lambda row: f"{row['seeds_better']} of {row['seeds']}",
         "Verdict": word("verdict"),
     }
-    axes = [*(other for other in varying(spec, groups) if other != axis), axis]
+    axes = [other for other in spec.axes if other == axis or other in varying(spec, groups)]
     if records:
         yield sheet("differences", "Paired differences", records, axes, columns, ["Against"])
 

@@ -11,7 +11,7 @@ from tsbias.study.groups import Group, gather, varying, without
 from tsbias.study.scores import Sheet, coordinates, sheet
 from tsbias.study.spec import Spec
 
-HOLDS, FAILS, DEPENDS, UNTOLD = "holds", "does not hold", "depends on the seed", "not learnt"
+HOLDS, FAILS, DEPENDS, UNTOLD = "holds", "does not hold", "depends on the seed", "cannot tell"
 
 _OWN_AXES = ("model", "data", "variant")
 _VARIANTS = ("released", "paper")
@@ -24,7 +24,7 @@ _OWNERS = {
 
 
 def verdict(outcomes: Sequence[bool | None]) -> str:
-    """A claim holds only if it does in every seed, and so not in one that learnt nothing."""
+    """A claim holds only if it does in every seed, and so not if one cannot tell."""
     if all(outcome is None for outcome in outcomes):
         return UNTOLD
     return HOLDS if all(outcomes) else DEPENDS if any(outcomes) else FAILS
