@@ -16,8 +16,8 @@ from tsbias.errors import InputError, RunError
 def command(runs: tuple[Path, ...]) -> None:
     """Open the app on live or finished runs.
 
-    RUN is a run's folder, or a folder of runs, which is then listed. With none, the runs that are
-    live under runs/ are opened, or else that folder is listed.
+    RUN is a run's folder, or a study's or any folder of runs, which is then listed. With none,
+    the runs that are live under runs/ are opened, or else that folder is listed.
     """
     for run in runs:
         if not run.is_dir():
@@ -25,12 +25,15 @@ def command(runs: tuple[Path, ...]) -> None:
     _need_terminal("`tsbias report RUN` prints a run's diagnosis without one")
     from tsbias.runs import DEFAULT_ROOT
     from tsbias.runs.jobs import is_busy
+    from tsbias.study.manifest import MANIFEST
     from tsbias.tui.jobs import find_jobs
 
     found = [folder for run in runs for folder in find_jobs(run) or [run]]
     if not runs:
         live = [folder for folder in find_jobs(DEFAULT_ROOT) if is_busy(folder)]
         run_app(live, page="watch" if live else "runs")
+    elif len(runs) == 1 and (runs[0] / MANIFEST).exists():
+        run_app([], root=runs[0], page="runs")
     elif len(runs) == 1 and found != list(runs):
         run_app([folder for folder in found if is_busy(folder)], root=runs[0], page="runs")
     else:

@@ -129,6 +129,7 @@ class RunsPage(Page):
 
     def _beat(self) -> float:
         self._entries = self._catalogue.entries(self.lab.opened)
+        self.query_one(".box").border_title = Content(self._catalogue.progress() or "Runs")
         self._fill()
         return 1 if any(entry.standing.live for entry in self._entries) else 3
 
@@ -240,6 +241,8 @@ class RunsPage(Page):
     def action_open(self) -> None:
         if self._filter.has_focus:
             self.table.focus()
+        elif self.current and self.current.standing.state == "waiting":
+            self.notify("This cell has not started yet.")
         elif self.current:
             self.lab.watch_run(self.current.folder)
             self.app.switch_mode("watch")

@@ -14,6 +14,7 @@ _CHIP = 12
 _FACTS = 84  # columns kept for the figures, where there is room
 _STATES = {
     "queued": ("○", "secondary"),
+    "waiting": ("○", "secondary"),
     "replay": ("▶", "primary"),
     "paused": ("‖", "warning"),
     "finished": ("✓", "success"),
