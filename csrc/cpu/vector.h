@@ -2,8 +2,9 @@
 #pragma once
 
 #include <ATen/Parallel.h>
-#include <ATen/cpu/vec/functional_base.h>
 #include <ATen/cpu/vec/vec.h>
+// These two include each other, and only this order compiles on every tier.
+#include <ATen/cpu/vec/functional.h>
 
 #include <algorithm>
 
