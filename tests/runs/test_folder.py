@@ -210,3 +210,20 @@ def test_a_request_does_not_outlive_its_writer(writer):
     writer.close()
     with RunWriter.reopen(writer.folder):
         assert requested(writer.folder) == "continue"
+
+
+def test_a_folder_of_runs_does_not_become_a_run_that_hides_them(tmp_path):
+    RunWriter.create(tmp_path / "first").close()
+    with pytest.raises(InputError, match=r"holds other runs, such as .*first"):
+        RunWriter.create(tmp_path)
+    assert find_runs(tmp_path) == [tmp_path / "first"]
+
+
+def test_what_is_named_in_place_of_a_run_is_told_apart(tmp_path):
+    RunWriter.create(tmp_path / "runs" / "first").close()
+    (tmp_path / "sales.csv").touch()
+    (tmp_path / "empty").mkdir()
+    causes = {"runs": "name one .*first", "sales.csv": "is a file", "empty": "has no run.json"}
+    for name, cause in causes.items():
+        with pytest.raises(InputError, match=cause):
+            read_info(tmp_path / name)

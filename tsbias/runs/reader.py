@@ -40,8 +40,7 @@ def read_info(folder: Path, *, strict: bool = False) -> RunInfo:
     Viewers pass over the settings of a later release. To run the model, read it `strict`.
     """
     if not (folder / files.INFO).is_file():
-        cause = f"it has no {files.INFO}" if folder.is_dir() else "there is no such folder"
-        raise InputError(f"{folder} holds no run: {cause}")
+        raise InputError(_not_a_run(folder))
 
     def decode(stored: Mapping[str, Any]) -> RunInfo:
         if stored["format"] > FORMAT:
@@ -195,3 +194,12 @@ class RunReader:
                 self.probes.append(event)
             case Notice():
                 self.notices.append(event)
+
+
+def _not_a_run(path: Path) -> str:
+    if path.is_file():
+        return f"{path} is a file, and a run is the folder that `tsbias train` writes"
+    if inside := files.find_runs(path):
+        return f"{path} is a folder of runs; name one of them, such as {inside[-1]}"
+    cause = f"it has no {files.INFO}" if path.is_dir() else "there is no such folder"
+    return f"{path} holds no run: {cause}"

@@ -177,7 +177,7 @@ class RunWriter:
 
 
 def refuse_taken(folder: Path) -> None:
-    """Refuse a folder in which a new run would overwrite something."""
+    """Refuse a folder in which a new run would overwrite or hide something."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and a run needs a folder")
     if (folder / files.INFO).exists():
@@ -188,3 +188,9 @@ def refuse_taken(folder: Path) -> None:
     for name in (*files.RESULTS, files.STATUS, files.EVENTS, files.CONTROL):
         if (folder / name).exists():
             raise InputError(f"{folder} holds {name}, which a run would overwrite")
+    # The search for runs stops at a run, so those under it would drop out of every list.
+    if inside := files.find_runs(folder):
+        raise InputError(
+            f"{folder} holds other runs, such as {inside[0]}; "
+            f"name a folder for this run alone, such as {folder / 'NAME'}"
+        )
