@@ -58,3 +58,9 @@ def test_a_mistake_in_the_users_model_is_named(tmp_path, model, message):
         fit(table(), tmp_path, model)
     # Nothing was lost, so the folder is free for the next try.
     assert fit(table(), tmp_path, "repeat").status.state == "finished"
+
+
+def test_a_built_module_is_told_from_a_factory(tmp_path):
+    with pytest.raises(tsbias.InputError, match="Linear that is already built; give its class"):
+        tsbias.fit(table(), model=Linear(3, 24, 12), out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()

@@ -1,5 +1,6 @@
 import io
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import torch
 
 import tsbias
 from tests.training.helpers import LINEAR, cli, fit, table
+from tsbias.runs import RunWriter
 
 
 def read(result):
@@ -138,3 +140,32 @@ def test_a_run_from_a_gpu_loads_without_one(trained, tmp_path):
     assert '"device": "cpu"' in text
     (copy / "run.json").write_text(text.replace('"device": "cpu"', '"device": "cuda:99"'))
     np.testing.assert_allclose(read(cli("predict", copy)), trained.predict(), atol=1e-4)
+
+
+def test_a_forecast_from_filled_values_says_so(trained):
+    frame = table()
+    assert trained.predict(frame).attrs["notes"] == []
+    frame.loc[190:, "b"] = frame.loc[197:, "c"] = np.nan
+    note = trained.predict(frame).attrs["notes"][-1]
+    assert "'b' is 10 steps before the end (2 columns end early)" in note
+
+
+def test_a_forecast_of_an_unfinished_run_says_so(trained, tmp_path):
+    folder = shutil.copytree(trained.path, tmp_path / "run")
+    with RunWriter.reopen(folder) as writer:
+        writer.enter("stopped")
+    assert "has not finished: it is stopped at step" in cli("predict", folder).stderr
+
+
+def test_a_tilde_is_the_home_folder(csv, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    fit(csv, "~/run", "repeat")
+    shutil.copy(csv, home / "copy.csv")
+    tsbias.load("~/run").evaluate(Path("~/copy.csv"), save="~/saved")
+    assert (home / "saved" / "pred.npy").exists()
+    assert list(tmp_path.iterdir()) == [home]
+
+
+def test_a_setting_of_none_is_the_default(tmp_path):
+    assert list(fit(table(), tmp_path, "repeat", target=None, lr=None).predict()) == list("abc")

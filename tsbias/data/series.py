@@ -108,3 +108,16 @@ class Series:
             problem = f"{self.name} has {rows:,} rows{where}"
             raise InputError(f"{problem}, but the model needs {seq_len:,} as input")
         return self.values[-seq_len:]
+
+    def stale_notes(self) -> list[str]:
+        """A warning if the last row was filled in, as a forecast leans on it most."""
+        stale = np.flatnonzero(~self.observed[-1])
+        if not len(stale):
+            return []
+        ages = self.observed[::-1, stale].argmax(axis=0)
+        name, age = self.columns[stale[ages.argmax()]], int(ages.max())
+        others = f" ({len(stale):,} columns end early)" if len(stale) > 1 else ""
+        return [
+            f"The forecast starts from filled values: the last reading of {name!r} is "
+            f"{age:,} step{'s' * (age > 1)} before the end{others}."
+        ]

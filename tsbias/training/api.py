@@ -45,8 +45,9 @@ def fit(
     """
     name, frame = _source(data)
     named = {} if model is None else {"model": name_of(model)}
-    config = resolve(data=name, **named, **settings)
-    folder = None if out is None else Path(out)
+    chosen = {setting: value for setting, value in settings.items() if value is not None}
+    config = resolve(data=name, **named, **chosen)
+    folder = None if out is None else Path(out).expanduser()
     folder = _attend(partial(launch.start, config, folder, frame=frame, model=model), quiet)
     run = Run(folder, model=model, device=config.device)
     run._frame = frame
@@ -76,7 +77,7 @@ class Run:
     def __init__(
         self, path: PathLike, *, model: str | Factory | None = None, device: str | None = None
     ) -> None:
-        self.path = Path(path).absolute()
+        self.path = Path(path).expanduser().absolute()
         self.info = read_info(self.path, strict=True)
         if self.info.config is None:
             raise InputError(f"{self.path} holds the spectra of another program, and no model")
@@ -133,7 +134,10 @@ class Run:
         scaler = Scaler.from_json(self.info.scaler)
         values = forecast_ahead(predictor, series, scaler, config.seq_len, calibration)
         table = pd.DataFrame(values, series.future(config.pred_len), list(self.info.channels))
-        table.attrs["notes"] = list(series.notes)
+        table.attrs["notes"] = [*series.notes, *series.stale_notes()]
+        if (status := self.status).state != "finished":
+            where = f"{status.state} at step {status.step:,}"
+            table.attrs["notes"].append(f"The run has not finished: it is {where}.")
         return table
 
     def evaluate(
@@ -157,7 +161,7 @@ class Run:
         from tsbias import ops
         from tsbias.training.inference import evaluate
 
-        folder = None if save is None else Path(save)
+        folder = None if save is None else Path(save).expanduser()
         results = evaluate(self.path, task, predictor, calibrate=calibrate, save=folder)
         return Evaluation(
             {name: result.scores for name, result in results.items()},
@@ -203,7 +207,7 @@ def _source(data: object) -> tuple[str, object]:
     if isinstance(data, str):
         return data, None
     if isinstance(data, os.PathLike):
-        return str(Path(data).absolute()), None
+        return str(Path(data).expanduser().absolute()), None
     if data is None:
         raise InputError("data must be a DataFrame, an array, a file, a generator or a benchmark")
     return FRAME, data

@@ -18,6 +18,11 @@ Factory = Callable[..., Any]
 def name_of(model: str | Factory) -> str:
     if isinstance(model, str):
         return model
+    if hasattr(model, "state_dict") and not isinstance(model, type):
+        raise InputError(
+            f"model is a {type(model).__name__} that is already built; give its class, or a "
+            "function that builds it from channels, seq_len and pred_len"
+        )
     named = model if hasattr(model, "__qualname__") else type(model)
     return f"{named.__module__}:{named.__qualname__}"
 
