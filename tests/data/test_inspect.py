@@ -48,3 +48,14 @@ def test_bad_input_is_a_message_and_exit_2():
     result = inspect("epf", "--missing", "-9999")
     assert (result.exit_code, result.stdout) == (2, "")
     assert "--missing has no effect" in result.stderr
+
+
+def test_the_input_suggested_for_five_years_of_months_holds_a_year(tmp_path):
+    frame = table(60, "MS")[["when"]].assign(load=np.sin(2 * np.pi * np.arange(60) / 12))
+    lengths = json.loads(inspect(saved(tmp_path, frame), "--json").stdout)["lengths"]
+    assert (lengths["seq_len"], lengths["pred_len"]) == (12, 3)
+
+
+def test_small_variation_on_a_large_level_is_shown(tmp_path):
+    frame = table(100).assign(load=1e9 + np.arange(100) / 4, temp=0.1)
+    assert "1000000024.75" in inspect(saved(tmp_path, frame)).stdout

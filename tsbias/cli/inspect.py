@@ -1,5 +1,6 @@
 """`tsbias inspect`."""
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -88,8 +89,14 @@ def _columns(facts: Mapping[str, Any]) -> "Table":
     names, targets = facts["columns"], facts["targets"]
     for name in names[:_SHOWN_COLUMNS]:
         label = f"{name} (target)" if name in targets and len(targets) < len(names) else name
-        cells = (f"{facts[figure][name]:.6g}" for figure in figures)
+        cells = (_figure(facts[figure][name], facts["std"][name]) for figure in figures)
         table.add_row(label, *cells, f"{facts['missing'][name]:,}")
     if len(names) > _SHOWN_COLUMNS:
         table.add_row(f"and {len(names) - _SHOWN_COLUMNS:,} more")
     return table
+
+
+def _figure(value: float, deviation: float) -> str:
+    """Six digits, or enough to show a small variation on a large level."""
+    digits = 3 + math.ceil(math.log10(max(abs(value) / deviation, 1))) if deviation else 0
+    return f"{value:.{min(max(digits, 6), 15)}g}"

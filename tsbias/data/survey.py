@@ -54,14 +54,17 @@ def _suitable_lengths(
     series: Series, config: DataConfig, periods: list[float]
 ) -> dict[str, Any] | None:
     """An input of at least two main periods and a horizon of one, as far as the rows allow."""
-    room = borders_of(series, config)[0] // _DISJOINT_WINDOWS
+    train_rows = borders_of(series, config)[0]
+    room = train_rows // _DISJOINT_WINDOWS
     period = next((round(p) for p in periods if p <= min(_LONGEST_PERIOD, room / 3)), 1)
     cycles = max(1, round(_USUAL_LENGTH / period))
     inputs, horizons = max(2, cycles), cycles
     if (inputs + horizons) * period > room:
         horizons = max(1, room // period // 3)
         inputs = 2 * horizons
-    wanted = {"seq_len": inputs * period, "pred_len": horizons * period}
+    # Where rows are few, an input that sees the main cycle once is worth more than more windows.
+    cycle = next((round(p) for p in periods if p <= min(_LONGEST_PERIOD, train_rows / 3)), 1)
+    wanted = {"seq_len": max(inputs * period, cycle), "pred_len": horizons * period}
     lengths = fitting_lengths(series, config, **wanted | data_defaults(config.data))
     if lengths is None:
         return None
