@@ -9,6 +9,7 @@ from pytest import approx
 
 from tests.spectrum.helpers import long_table, noise, two_tones, windows
 from tsbias.cli import main
+from tsbias.runs import RunWriter
 
 TRUE = windows(two_tones(600)[:, None] + 0.1 * noise(600, 2), 48)[::24]
 HOSTILE = ["[bold red]x[/]", "<script>alert(1)</script>", r"$\frac{$ 5", "=1+1", "\x1b[2J温度"]
@@ -131,3 +132,9 @@ def test_of_many_channels_the_worst_are_shown(folder):
     np.save("pred.npy", true * (1 + np.arange(30)))
     rows = [line for line in run(folder).stdout.splitlines() if line.startswith("channel ")]
     assert [int(row.split()[1]) for row in rows] == list(range(29, 19, -1))
+
+
+def test_a_run_and_a_pair_of_tables_are_told_what_to_do(folder):
+    RunWriter.create(folder / "mine").close()
+    assert "tsbias report mine" in run("mine").stderr
+    assert "numpy.save" in run("cv.csv", "plain.csv").stderr

@@ -12,6 +12,7 @@ from tsbias.config.data import DataConfig
 from tsbias.config.fields import flag, parse_settings, settings_of
 from tsbias.errors import InputError
 from tsbias.report import Case, describe, render_cases
+from tsbias.runs import find_runs
 from tsbias.spectrum import analyze
 
 _READING = ("missing", "date_order", "decimal", "sheet", "encoding")
@@ -69,6 +70,8 @@ def command(
     }
     reading: dict[str, Any] = parse_settings(DataConfig, given(flags))
     if true is None and pred.is_dir():
+        if not (pred / "pred.npy").exists() and find_runs(pred):
+            raise InputError(f"{pred} holds no pred.npy; for runs, use: tsbias report {pred}")
         pred, true = pred / "pred.npy", pred / "true.npy"
     if true is None:
         if pred.suffix == ".npy":

@@ -43,7 +43,8 @@ def _map_file(path: str) -> Array:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, EOFError) as error:
-        raise InputError(f"{path} is not a whole .npy file of numbers: {error}") from error
+        cause = error if path.endswith(".npy") else "write the array with numpy.save"
+        raise InputError(f"{path} is not a whole .npy file of numbers: {cause}") from error
 
 
 def release_pages(array: Array) -> None:

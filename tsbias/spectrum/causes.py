@@ -99,7 +99,10 @@ def _level(diagnosis: Diagnosis, ridge: Diagnosis | None) -> str:
         return f"{text} Normalising each window by its input, or a longer input, may lower it."
     if _clearly_better(ridge, diagnosis, [0]):
         saved = 1 - ridge.raw.error[0] / diagnosis.raw.error[0]
-        return f"{text} Ridge has {saved:.0%} less there: try normalising each window by its input."
+        return (
+            f"{text} Ridge has {saved:.0%} less there: try normalising each window by its input "
+            "or, if that is done, longer training."
+        )
     return f"{text} Ridge is not clearly better there: try a longer input or more columns."
 
 
