@@ -3,14 +3,17 @@
 import bisect
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from tsbias.config import Config
 from tsbias.errors import InputError
 from tsbias.runs import Epoch, Probe, Probed, Progress, RunReader
-from tsbias.spectrum import Diagnosis, History, Track
+from tsbias.spectrum import Diagnosis, History, SpectralSums, Track
+from tsbias.spectrum.moments import Array
 from tsbias.tui import jobs
 
 # Of a longer run, every second probe is kept, then every fourth, and so on.
@@ -57,6 +60,7 @@ class Feed:
     def _start_again(self, stride: int) -> None:
         info = self.reader.info
         self._history = History(info.step_seconds if info else None)
+        self._by_channel: list[Array] = []  # `channel_tapered` of each probe in the history
         self._source = (self.reader.generation, stride, info.step_seconds if info else None)
         self._next = 0  # the index of the next probe to keep
         self._moment: Moment | None = None
@@ -71,6 +75,7 @@ class Feed:
         while self._next < len(probes) and time.monotonic() < deadline:
             if probe := self._probe(probes[self._next].step):
                 self._history.add(probe.step, probe.sums)
+                self._by_channel.append(probe.sums.channel_tapered)
             self._next += stride
         return self._next >= len(probes)
 
@@ -91,8 +96,9 @@ class Feed:
                 return self._moment
             if probe := self._probe(step):
                 history = self._history.until(bisect.bisect_left(self._history.steps, step))
+                by_channel = [*self._by_channel[: len(history.steps)], probe.sums.channel_tapered]
                 history.add(step, probe.sums)
-                self._moment = Moment(probe, history, info.step_seconds, info.channels)
+                self._moment = Moment(probe, history, by_channel, info.step_seconds, info.channels)
                 return self._moment
         return None
 
@@ -113,6 +119,7 @@ class Moment:
 
     probe: Probe
     history: History
+    by_channel: list[Array]  # [4, bins, channels] for each step of the history
     step_seconds: float | None
     names: tuple[str, ...]
 
@@ -132,6 +139,19 @@ class Moment:
     def channels(self) -> tuple[str, ...]:
         """Those that the probe has in detail."""
         return self.diagnosis.names[: self.probe.samples.true.shape[-1]]
+
+    def of_channel(self, channel: int) -> "Moment":
+        """With the history of one channel, which follows that channel's own peaks."""
+        sums, history = self.probe.sums, History(self.step_seconds)
+        for step, tapered in zip(self.history.steps, self.by_channel, strict=True):
+            sums = _with_spectrum(sums, tapered[..., channel])
+            history.add(step, sums)
+        return replace(self, probe=replace(self.probe, sums=sums), history=history)
+
+
+def _with_spectrum(sums: SpectralSums, tapered: Array) -> SpectralSums:
+    # A channel's spectrum is kept as one block, and without the fit of the tones.
+    return replace(sums, tapered=tapered[:, None], tone_frequencies=np.zeros(0))
 
 
 def up_to(events: list[Progress] | list[Epoch] | list[Probed], step: float) -> int:

@@ -21,11 +21,12 @@ class HeatPane(HeatMap):
         super().__init__("Relative error", id="heat")
 
     def inputs(self, scene: Scene) -> object:
-        return scene.moment, scene.steps, scene.heat_error
+        return scene.moment, scene.channel, scene.steps, scene.heat_error
 
     def present(self, scene: Scene) -> None:
-        if not (moment := scene.moment):
+        if not (moment := scene.chosen):
             return self.wait(NO_PROBE)
+        self.subject = scene.channel_name
         history, heat = moment.history, moment.history.heat
         if len(history.frequency) < 2:
             return self.wait("a horizon of 1 has no frequency but the level")

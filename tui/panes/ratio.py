@@ -18,11 +18,12 @@ class RatioPane(Plot):
         super().__init__("Energy ratio", id="ratio")
 
     def inputs(self, scene: Scene) -> object:
-        return scene.moment, scene.steps
+        return scene.moment, scene.channel, scene.steps
 
     def present(self, scene: Scene) -> None:
-        if not (moment := scene.moment):
+        if not (moment := scene.chosen):
             return self.wait(NO_PROBE)
+        self.subject = scene.channel_name
         history = moment.history
         if not moment.tracks:
             return self.wait("the truth has no peak to follow")

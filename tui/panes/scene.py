@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from tsbias.tui.feed import Feed, Moment
 from tsbias.tui.plots.axes import Axis
@@ -19,6 +20,18 @@ class Scene:
     window: int = 0
     log: bool = True
     heat_error: bool = True  # or else the energy ratio
+
+    @cached_property
+    def chosen(self) -> Moment | None:
+        """The moment, with the chosen channel's history."""
+        if self.moment and self.channel is not None:
+            return self.moment.of_channel(self.channel)
+        return self.moment
+
+    @property
+    def channel_name(self) -> str:
+        named = self.moment and self.channel is not None and self.moment.channels[self.channel]
+        return named or ""
 
     @property
     def steps(self) -> Axis:

@@ -23,14 +23,11 @@ class SpectrumPane(Plot):
         return scene.moment, scene.channel, scene.log
 
     def present(self, scene: Scene) -> None:
-        if not (moment := scene.moment):
+        if not (moment := scene.chosen):
             return self.wait(NO_PROBE)
         diagnosis, detail = moment.diagnosis, f"energy {period_unit(moment.step_seconds)}"
-        spectra, self.subject = diagnosis.tapered, ""
-        if scene.channel is not None:
-            spectra = diagnosis.channels[scene.channel].tapered
-            self.subject = moment.channels[scene.channel]
-        elif diagnosis.sums.channels > 1:
+        spectra, self.subject = diagnosis.tapered, scene.channel_name
+        if scene.channel is None and diagnosis.sums.channels > 1:
             detail += ", all channels"
         frequency = diagnosis.frequency[1:]
         peaks = [track.frequency for track in moment.tracks]
