@@ -27,6 +27,7 @@ from tsbias.runs.jobs import TSBIAS
 TRAINING = ("train", "epf", "--regularizer", "wavebound")
 ROUNDS = 5
 _PATIENCE = 120
+_UP, _DOWN = "\x1b[A", "\x1b[B"
 
 
 class Terminal:
@@ -133,27 +134,42 @@ def idle(home: Path) -> None:
         report("idle", [20 * (terminal.cpu_seconds() - before)], "% of a core")
 
 
+def time_keys(terminal: Terminal, name: str, presses: Sequence[tuple[str, str]]) -> None:
+    times, work = [], []
+    for key, text in presses:
+        terminal.drain(0.3)
+        before = terminal.cpu_seconds()
+        terminal.press(key)
+        times.append(1000 * terminal.until(text))
+        work.append(1000 * (terminal.cpu_seconds() - before))
+    report(f"key during training: {name}", times, "ms")
+    report("  of which the app's CPU time", work, "ms")
+
+
 def keys(home: Path) -> None:
     # Each pair ends where it began. The text is the last that the key draws.
     pairs = {
         "redraw one pane": (("m", "Ratio map"), ("m", "Relative error")),
         "scrub, redrawing every pane": (("\x1b[H", "no step yet"), ("\x1b[F", "% of elements")),
         "help": (("?", "esc closes"), ("q", "Spectrum")),
-        "change page": (("r", "fedformer  "), ("w", "Spectrum")),
+        "to the list and back": (("r", "fedformer  "), ("w", "Spectrum")),
+        "to Compare and back": (("c", "MSE of the probe"), ("w", "Spectrum")),
+        "to the form and back": (("n", "regularizer"), ("w", "Spectrum")),
     }
     flags = "--epochs", "100"
     with training(home / "live", *flags), Terminal(["watch", "live"], home) as terminal:
         terminal.until("% of elements")
         for name, pair in pairs.items():
-            times, work = [], []
-            for key, text in pair * ROUNDS:
-                terminal.drain(0.3)
-                before = terminal.cpu_seconds()
-                terminal.press(key)
-                times.append(1000 * terminal.until(text))
-                work.append(1000 * (terminal.cpu_seconds() - before))
-            report(f"key during training: {name}", times, "ms")
-            report("  of which the app's CPU time", work, "ms")
+            time_keys(terminal, name, pair * ROUNDS)
+        terminal.press("n")
+        terminal.drain(0.5)
+        for _ in range(7):
+            terminal.press(_DOWN)
+            terminal.drain(0.2)
+        time_keys(terminal, "open the advanced fields", [("\r", "▼ advanced")])
+        terminal.drain(3)
+        moves = (_DOWN, "--seq-len"), (_UP, "Every other setting")
+        time_keys(terminal, "move between fields", moves * ROUNDS)
 
 
 def slowdown(home: Path) -> None:

@@ -1,15 +1,23 @@
 """When to look at the run folders again, and when to draw what was found."""
 
+import gc
 import time
 from collections.abc import Callable
 
 from textual.screen import Screen
 from textual.timer import Timer
+from textual.widget import Widget
 
 # Training uses every core, so each moment that the app spends drawing is taken from it.
 _CPU_SHARE = 0.04
 _LONGEST_SECONDS = 2.0
 AT_ONCE = 0.01
+
+
+def settle(widget: Widget) -> None:
+    """Spare the garbage collector what has just been built to last: a sweep of it takes 0.2 s."""
+    if not widget.app.is_headless:  # in which case the process is not the app's alone
+        widget.call_after_refresh(gc.freeze)
 
 
 class Pulse:

@@ -93,7 +93,8 @@ async def sees(app, text):
 
 async def open_advanced(page):
     page.query_one("SettingsForm > Button").press()
-    await until(lambda: any(not field.display for field in page.query("#field-sheet")))
+    await until(lambda: page.query("#advanced Field"))
+    await until(lambda: not any(worker.node is page.form for worker in page.workers))
 
 
 async def reaches(app, state):

@@ -5,7 +5,7 @@ import shlex
 import numpy as np
 from textual.widgets import Input, Select
 
-from tests.tui.helpers import open_advanced, screen_text, sees
+from tests.tui.helpers import open_advanced, screen_text, sees, until
 from tsbias.config import Config, resolve, settings_of
 from tsbias.tui.app import Laboratory
 from tsbias.tui.draft import Draft, command_line
@@ -61,6 +61,18 @@ async def test_the_form_follows_the_config(home):
             "tsbias train epf --model autoformer --regularizer wavebound",
             "tsbias train epf --regularizer wavebound",
         ]
+
+
+async def test_the_footer_is_rebuilt_only_when_its_keys_change(home):
+    async with (app := Laboratory()).run_test(size=ROOMY) as pilot:
+        await sees(app, "Copy command")
+        before = list(app.screen.query("FooterKey"))
+        await pilot.press("down", "down")
+        await sees(app, "--variant")
+        assert list(app.screen.query("FooterKey")) == before
+        await open_advanced(app.screen)
+        app.screen.query_one("#field-seq_len Input").focus()
+        await until(lambda: "q Quit" not in screen_text(app))
 
 
 async def test_pick_a_good_file_and_a_bad_one(home):

@@ -1,5 +1,6 @@
 """`tsbias watch`, and the other ways into the app."""
 
+import gc
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
@@ -71,12 +72,15 @@ def _need_terminal(advice: str) -> None:
 def run_app(
     opened: Sequence[Path], *, root: Path | None = None, page: str = "", demo: bool = False
 ) -> None:
+    # Textual makes thousands of objects for each frame, and Python would sweep after every 700.
+    gc.set_threshold(10_000, 2, 10)
     from tsbias.runs import DEFAULT_ROOT
     from tsbias.runs.jobs import is_busy
     from tsbias.tui.app import Laboratory
     from tsbias.tui.jobs import shown
 
     app = Laboratory(opened, root=root or DEFAULT_ROOT, page=page, demo=demo)
+    gc.freeze()
     app.run()
     if app.return_code:
         raise RunError("the app failed; training, if there is any, goes on")

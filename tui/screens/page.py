@@ -12,9 +12,12 @@ from textual.binding import Binding, BindingType
 from textual.color import Color
 from textual.containers import HorizontalGroup
 from textual.content import Content
+from textual.reactive import Reactive
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Footer, Static
 
+from tsbias.tui.pulse import settle
 from tsbias.tui.screens.dialogues import Sheet
 from tsbias.tui.widgets.line import Line
 
@@ -37,11 +40,38 @@ class Tab(Static):
         self.app.switch_mode(self._page)
 
 
+class Keys(Footer):
+    """Rebuilt only when its keys change: Footer lays the page out anew at each move of focus."""
+
+    _listed: object = None
+
+    def bindings_changed(self, screen: Screen[object]) -> None:
+        active = screen.active_bindings.values()
+        listed = [(key.binding, key.enabled) for key in active if key.binding.show]
+        if listed != self._listed and self.app.app_focus:
+            self._listed = listed
+            super().bindings_changed(screen)
+
+
 class Page(Screen[None]):
     PAGE: ClassVar[str]
     HELP: ClassVar[str]
     HORIZONTAL_BREAKPOINTS = [(0, "-tiny"), (60, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-low"), (16, "-short"), (36, "-tall")]  # noqa: RUF012
+    # As Screen's, but a move of the focus does not repaint every widget on the page.
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
+
+    def __init__(self) -> None:
+        super().__init__()
+        # A new page takes the current styles; Textual would parse them all again for it.
+        self._css_update_count = self.app._css_update_count
+        # Left to the first resize, these would have the page styled and laid out twice.
+        breakpoints = self.HORIZONTAL_BREAKPOINTS, self.VERTICAL_BREAKPOINTS
+        for room, steps in zip(self.app.size, breakpoints, strict=True):
+            self.add_class(max(step for step in steps or () if step[0] <= room)[1], update=False)
+
+    def on_mount(self) -> None:
+        settle(self)
 
     @property
     def lab(self) -> "Laboratory":
@@ -56,7 +86,7 @@ class Page(Screen[None]):
             yield from (Tab(page, page == self.PAGE) for page in PAGES)
             yield Line(id="subject")
         yield from self.body()
-        yield Footer(compact=True, show_command_palette=False)
+        yield Keys(compact=True, show_command_palette=False)
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         # Restyling is a third of a change of page, and a change of theme does it anyway.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textual import events, on
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
@@ -23,6 +23,7 @@ from tsbias.config import (
 )
 from tsbias.config.data import BENCHMARKS, GENERATORS
 from tsbias.tui.draft import BATCHES, Draft
+from tsbias.tui.pulse import settle
 from tsbias.tui.screens.picker import FilePicker
 from tsbias.tui.widgets.line import Line
 
@@ -43,6 +44,7 @@ class Field(VerticalGroup):
     def __init__(self, key: str, about: str) -> None:
         super().__init__(id=f"field-{key}")
         self.key, self.about = key, about
+        self._label = Label(key.replace("_", " "))
         self._error = Line(classes="error")
 
     def controls(self) -> ComposeResult:
@@ -50,7 +52,7 @@ class Field(VerticalGroup):
 
     def compose(self) -> ComposeResult:
         with HorizontalGroup():
-            yield Label(self.key.replace("_", " "))
+            yield self._label
             yield VerticalGroup(*self.controls())
         yield self._error
 
@@ -60,10 +62,10 @@ class Field(VerticalGroup):
             self.call_after_refresh(self.scroll_visible, animate=False)
 
     def on_descendant_focus(self) -> None:
-        self.add_class("-current")
+        self._label.add_class("-current")
 
     def on_descendant_blur(self) -> None:
-        self.remove_class("-current")
+        self._label.remove_class("-current")
 
     def edited(self, text: str) -> None:
         self.post_message(self.Edited(self.key, text))
@@ -79,7 +81,7 @@ class SettingField(Field):
         self._control: Select[str] | Input = (
             Select(((choice, choice) for choice in self._choices), compact=True)
             if self._choices
-            else Input(compact=True)
+            else Input(compact=True, validate_on=())
         )
 
     def controls(self) -> ComposeResult:
@@ -186,7 +188,7 @@ class SettingsForm(VerticalScroll, can_focus=False):
         self._typed = {"data": Config.data}
         self._batch = next(iter(BATCHES))
         self._advanced = VerticalGroup(id="advanced")
-        self._advanced.display = False
+        self._advanced.display = self._begun = False
 
     def compose(self) -> ComposeResult:
         yield DataField()
@@ -200,19 +202,25 @@ class SettingsForm(VerticalScroll, can_focus=False):
     def on_mount(self) -> None:
         self._check()
 
-    async def on_button_pressed(self, event: Button.Pressed) -> None:
+    def on_button_pressed(self, event: Button.Pressed) -> None:
         self._advanced.display = not self._advanced.display
         event.button.label = f"{'▼' if self._advanced.display else '▶'} advanced"
-        # Built on first use: there are some fifty, and the app must open at once.
-        if self._advanced.children:
-            return
-        parts: list[Label | Field] = []
+        if not self._begun:
+            self._begun = True
+            self._build_advanced()
+
+    @work
+    async def _build_advanced(self) -> None:
+        """On first use, and one by one: there are some fifty fields, and keys must not wait."""
         for heading, group in _ADVANCED.items():
-            parts.append(Label(heading, classes="heading"))
-            settings = settings_of(group).values()
-            parts += [SettingField(s) for s in settings if s.name not in ("data", *_MAIN)]
-        await self._advanced.mount_all(parts)
-        self._check()
+            await self._advanced.mount(Label(heading, classes="heading"))
+            for setting in settings_of(group).values():
+                if setting.name not in ("data", *_MAIN):
+                    field = SettingField(setting)
+                    field.display = False
+                    await self._advanced.mount(field)
+                    field.follow(Draft.check(self._typed))
+        settle(self)
 
     def on_field_edited(self, event: Field.Edited) -> None:
         if event.name == "runs":
