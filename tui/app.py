@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
+from rich.text import Text
 from textual import work
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
@@ -19,7 +20,7 @@ from tsbias.runs.jobs import TSBIAS, error_in, is_busy
 from tsbias.tui import jobs
 from tsbias.tui.catalogue import Entry
 from tsbias.tui.screens.compare import ComparePage
-from tsbias.tui.screens.dialogues import Question
+from tsbias.tui.screens.dialogues import Question, Sheet
 from tsbias.tui.screens.launch import LaunchPage
 from tsbias.tui.screens.page import Page
 from tsbias.tui.screens.runs import RunsPage
@@ -27,6 +28,7 @@ from tsbias.tui.screens.watch import WatchPage
 from tsbias.tui.themes import DARK, LIGHT, MARKERS
 
 REPORTS = Path("reports")
+_AHEAD_SECONDS = 1
 
 
 class Laboratory(App[None]):
@@ -67,6 +69,17 @@ class Laboratory(App[None]):
 
     def on_mount(self) -> None:
         self.switch_mode(self._first_page)
+        self.set_timer(_AHEAD_SECONDS, self._build_ahead)
+
+    @work(group="building")
+    async def _build_ahead(self) -> None:
+        """The other pages, while the first is being read: built on a key, each takes 0.15 s."""
+        for name in self.MODES:
+            await self._init_mode(name)
+            await asyncio.sleep(_AHEAD_SECONDS / 4)
+
+    def delay_update(self, delay: float = 0.05) -> None:
+        """Textual blanks each change of page for 50 ms, which is half of what a key may take."""
 
     def watch_run(self, folder: Path) -> None:
         if folder not in self.opened:
@@ -96,6 +109,14 @@ class Laboratory(App[None]):
         if folders and not (busy and self.watched in busy):
             self.watched = folders[0]
         return folders
+
+    def resume(self, folder: Path, config: Config | None, *, then: Callable[[], None]) -> None:
+        if command := jobs.resume_by_hand(folder, config):
+            self.copy_to_clipboard(command)
+            why = "This model is code of your own, and opening a run never runs code. If you trust"
+            self.push_screen(Sheet("Resume", Text(f"{why} it, run:"), Text(command, "bold")))
+        else:
+            self.attempt(jobs.resume, folder, then=then)
 
     @work(group="steering")
     async def attempt(

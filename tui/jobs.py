@@ -4,6 +4,7 @@ A queued run is a sleeping process of its own (`waiter`), so the queue outlives 
 """
 
 import json
+import shlex
 import sys
 import time
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tsbias.config import Config, resolve
+from tsbias.config import MODELS, Config, resolve
 from tsbias.config.run import changed
 from tsbias.runs import Status, find_runs, read_status, steer
 from tsbias.runs.folder import INFO, writing
@@ -70,6 +71,13 @@ def can_stop(standing: Standing, config: Config | None) -> bool:
 
 def can_resume(standing: Standing, config: Config | None) -> bool:
     return config is not None and standing.state in ("stopped", "crashed", "failed")
+
+
+def resume_by_hand(folder: Path, config: Config | None) -> str:
+    """The command that resumes a model of the user's own: a folder's word never imports code."""
+    if config is None or config.model in MODELS or not (folder / INFO).exists():
+        return ""
+    return shlex.join(["tsbias", "resume", shown(folder), "--model", config.model])
 
 
 def start(config: Config, folder: Path, after: Sequence[Path] = ()) -> Process:

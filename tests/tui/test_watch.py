@@ -8,7 +8,9 @@ import pytest
 
 from tests.tui.helpers import begin_run, make_run, reaches, screen_text, sees, train, until
 from tsbias.runs import Notice, SpectrumLogger
+from tsbias.runs.jobs import LOCK
 from tsbias.tui.app import Laboratory
+from tsbias.tui.feed import Feed
 
 ROOMY = (140, 40)
 
@@ -36,13 +38,60 @@ async def test_channel_window_scale_and_maximise(home):
         await pilot.press("full_stop", "full_stop", "right_square_bracket", "m", "l")
         await sees(app, "Spectrum  [red]south")
         await sees(app, "[red]south #7")
-        await sees(app, "Ratio map")
+        await sees(app, "Ratio map  [red]south")
+        await sees(app, "Energy ratio  [red]south")
         assert not app.screen.query_one("#spectrum").y_axis.log
         await pilot.press("tab", "z")
         await until(lambda: "Spectrum" not in screen_text(app))
         assert app.screen.query_one("#ratio").size.width == ROOMY[0]
         await pilot.press("escape")
         await sees(app, "Spectrum")
+
+
+def two_channels(folder):
+    """Tones of 16 and of 4 steps, forecast at full and at half amplitude."""
+    steps = np.arange(64) + 5 * np.arange(24)[:, None]
+    true = np.sin(2 * np.pi * steps[..., None] / [16, 4])
+    with SpectrumLogger(folder) as log:
+        log.probe(0, 0 * true, true)
+        log.probe(10, true * [1, 0.5], true)
+    return folder
+
+
+def test_a_channels_history_follows_its_own_peak(home):
+    (feed := Feed(two_channels(home / "run"))).catch_up()
+    for channel, (period, ratio) in enumerate([(16, 1), (4, 0.25)]):
+        (track,) = feed.moment().of_channel(channel).tracks
+        assert 1 / track.frequency == pytest.approx(period, rel=0.02)
+        assert track.energy_ratio == pytest.approx([0, ratio], abs=1e-5)
+    assert feed.moment(0).of_channel(1).history.steps == [0]
+
+
+@pytest.mark.parametrize("size", [ROOMY, (146, 43), (200, 60)])
+async def test_the_heat_map_has_a_channels_tone_beside_its_tick(home, size):
+    async with (app := Laboratory([two_channels(home / "run")])).run_test(size=size) as pilot:
+        await sees(app, "Relative error")
+        heat = app.screen.query_one("#heat")
+        for channel, period in enumerate(["16", "4"]):
+            await pilot.press("full_stop")
+            await sees(app, f"Relative error  channel {channel}")
+            rows = [line[heat.region.x :] for line in screen_text(app).splitlines()]
+            rows = rows[heat.region.y + 1 : heat.region.bottom - 2]
+            tick = next(i for i, row in enumerate(rows) if row.split()[:1] == [period])
+            lit = [i for i, row in enumerate(rows) if {"▀", "▄"} & set(row)]
+            assert tick in lit
+            assert abs(np.mean(lit) - tick) <= 1
+
+
+async def test_a_model_of_the_users_own_is_resumed_by_a_command(home):
+    with begin_run(home / "my run", model="mine:build") as writer:
+        writer.enter("stopped")
+    async with (app := Laboratory([home / "my run"])).run_test() as pilot:
+        await reaches(app, "stopped")
+        for keys in (["u"], ["escape", "r", "u"]):
+            await pilot.press(*keys)
+            await sees(app, "tsbias resume 'my run' --model mine:build")
+    assert not (home / "my run" / LOCK).exists()
 
 
 async def test_every_pane_is_within_reach_at_any_size(home):

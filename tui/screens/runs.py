@@ -260,4 +260,4 @@ class RunsPage(Page):
     def action_resume(self) -> None:
         if self.current:
             self.lab.watch_run(self.current.folder)
-            self.lab.attempt(jobs.resume, self.current.folder, then=self._pulse.now)
+            self.lab.resume(self.current.folder, self.current.config, then=self._pulse.now)

@@ -167,7 +167,8 @@ class WatchPage(Page):
         self.lab.attempt(jobs.stop, *self.folders(), then=self._pulse.now)
 
     def action_resume(self) -> None:
-        self.lab.attempt(jobs.resume, *self.folders(), then=self._pulse.now)
+        if self.feed:
+            self.lab.resume(self.feed.folder, self.feed.config, then=self._pulse.now)
 
     def _step_after(self, by: float) -> float:
         """The step `by` probes from the one shown; the last probe stands for the present."""
@@ -235,6 +236,9 @@ class WatchPage(Page):
             choices = [None, *range(len(moment.channels))]
             self.channel = choices[(choices.index(self.channel) + by) % len(choices)]
             self._present()
+            kept, every = len(moment.channels), moment.probe.sums.channels
+            if self.channel == kept - 1 and kept < every:
+                self.notify(f"Probes keep only the first {kept} of the {every:,} channels apart.")
 
     def action_window(self, by: int) -> None:
         self.window += by
