@@ -148,3 +148,9 @@ def test_a_name_with_a_comma_can_be_chosen():
 def test_a_wrong_choice_is_refused(settings, message):
     with pytest.raises(InputError, match=message):
         read(table().assign(state="on"), **settings)
+
+
+def test_amounts_with_a_currency_code_or_a_sign_before_the_currency():
+    cells = ["1.130,50 EUR", "-2,25 EUR", "CHF -3,5", "USD 4", "5,50- €", "(6,5) €", "(7)%"]
+    series = read(pd.DataFrame({"amount": cells}))
+    assert series.values[:, 0].tolist() == [1130.5, -2.25, -3.5, 4, -5.5, -6.5, -7]

@@ -26,9 +26,11 @@ _DIGITS = {
     rf"|[{point}]\d+){_EXPONENT}$"
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
-_DECORATION = r"^[-+($€£¥₹ ]+|[-)%$€£¥₹ ]+$"
-_OWED = r"^[$€£¥₹ ]*\(.*\d.*\)$|\d-$"  # as accountants write a negative number
-_NEGATIVE = rf"^[$€£¥₹ ]*-|{_OWED}"
+_MONEY = r"[$€£¥₹ ]|EUR|USD|GBP|CHF"
+_DECORATION = rf"^(?:[-+(]|{_MONEY})+|(?:[-)%]|{_MONEY})+$"
+# As accountants write a negative number.
+_OWED = rf"^(?:{_MONEY})*\(.*\d.*\)(?:%|{_MONEY})*$|\d-(?:%|{_MONEY})*$"
+_NEGATIVE = rf"^(?:{_MONEY})*-|{_OWED}"
 _NUMBER = re.compile(rf"{_DIGITS['point']}|{_DIGITS['comma']}")
 _SAMPLE = 64
 
