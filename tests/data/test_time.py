@@ -268,3 +268,39 @@ def test_marks_go_on_past_the_end_or_are_off():
     assert read(table(), calendar=False).marks(5).shape == (65, 0)
     with pytest.raises(InputError, match="--calendar needs time stamps"):
         read(np.ones(20), calendar=True)
+
+
+@pytest.mark.parametrize("form", ["%m.%Y", "%Y.%m"])
+@pytest.mark.parametrize("name", ["when", "Datum", "date"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_months_that_pass_for_numbers(tmp_path, form, name, order):
+    frame = table(60, "MS")
+    text = spelled(frame, form).rename(columns={"when": name})[::order].to_csv(index=False, sep=";")
+    assert_holds(read(saved(tmp_path, text)), frame)
+
+
+def test_a_level_near_2000_is_no_month():
+    cents = np.random.default_rng(0).integers(1, 4, 60)
+    assert read(pd.DataFrame({"price": 2000 + cents / 100})).times is None
+
+
+@pytest.mark.parametrize("names", [("Jahr", "Monat"), ("Année", "Mois"), ("año", "mes")])
+def test_a_year_and_month_in_other_languages_are_no_long_table(names):
+    frame = table(60, "MS")
+    parts = dict(zip(names, (frame["when"].dt.year, frame["when"].dt.month), strict=True))
+    assert_holds(read(frame.drop(columns="when").assign(**parts)), frame)
+
+
+def test_short_years_of_a_shop_that_closes_on_sundays():
+    days = pd.date_range("2021-01-01", periods=400)
+    frame = table(times=days[days.day_of_week < 6])
+    assert_holds(read(spelled(frame, "%d.%m.%y")), frame)
+    with pytest.raises(InputError, match="--date-order"):
+        read(spelled(frame, "%d.%m.%y").sort_values("when"))
+
+
+@pytest.mark.parametrize("freq", ["SMS", "SME"])
+@pytest.mark.parametrize("rows", [20, 100])
+def test_half_months_are_not_moved_to_a_made_up_step(freq, rows):
+    with pytest.raises(InputError, match=r"fixed days of each month.*--time-column none"):
+        read(table(rows, freq))

@@ -11,6 +11,7 @@ import pandas as pd
 from tsbias.data.dates import (
     TIME_WORD,
     dates_from_numbers,
+    dotted_months,
     duration,
     looks_like_clock,
     looks_like_date,
@@ -24,9 +25,10 @@ from tsbias.data.table import Reading, Table, counted, listed, match_name, quote
 _TIME_NAME = re.compile(r"date|(date[ _]?|unix[ _]?)?time([ _]?stamp)?|unix|epoch|ds|ts", re.I)
 _TICK_NAME = re.compile(r"t|ds|step|time([ _]?(step|stamp|idx|index))?( ?[(\[].*)?", re.I)
 _PARTS = {
-    "year": "year|yr|yyyy", "month": "month|mo|mon", "day": "day|dy", "hour": "hour|hr|hour.ending",
-    "minute": "minute", "second": "second", "quarter": "quarter|qtr", "week": "week|wk",
-    "ordinal": "doy|day.?of.?year",
+    "year": "year|yr|yyyy|jahr|ann[ée]e|a[ñn]o", "month": "month|mo|mon|monat|mois|m[eê]s",
+    "day": "day|dy|tag|jour|d[ií]a", "hour": "hour|hr|hour.ending|stunde|heure|hora",
+    "minute": "minute|minuto", "second": "second", "ordinal": "doy|day.?of.?year",
+    "quarter": "quarter|qtr|quartal|trimestre", "week": "week|wk|woche|semaine|semana",
 }  # fmt: skip
 _SAMPLE = 200
 _UNREADABLE = 0.05  # a greater share of bad stamps is a wrong reading, and not a few slips
@@ -230,6 +232,8 @@ def _runs_like_time(name: str, column: Numbers) -> bool:
     if _TIME_NAME.fullmatch(name):
         return column.numeric and bool(np.isfinite(column.values).any())
     head = column.values[: 5 * _SAMPLE]
+    if column.numeric and dotted_months(head) is not None:
+        return True
     if not column.numeric or not _rises(head):
         return False
     if TIME_WORD.search(name) or _TICK_NAME.fullmatch(name):

@@ -104,6 +104,8 @@ def duration(seconds: Floats) -> pd.TimedeltaIndex:
 
 def dates_from_numbers(values: Floats, name: str) -> tuple[pd.DatetimeIndex, str] | None:
     """Dates that are stored as numbers, and what form they have; None if they have no such form."""
+    if (months := dotted_months(values)) is not None:
+        return months, "months"
     known = values[np.isfinite(values)]
     middle, named = np.median(known), TIME_WORD.search(name)
     form = _DIGIT_FORMATS.get(len(f"{middle:.0f}"), "")
@@ -124,6 +126,26 @@ def dates_from_numbers(values: Floats, name: str) -> tuple[pd.DatetimeIndex, str
         seconds = np.where(np.abs(values) < 2e6, np.round(values * 86_400), np.nan)
         return pd.Timestamp("1899-12-30") + duration(seconds), "a spreadsheet's day numbers"
     return None
+
+
+def dotted_months(values: Floats) -> pd.DatetimeIndex | None:
+    """Months written as 01.2024 or 2024.01, which pass for numbers, if they follow one another."""
+    known = np.isfinite(values)
+    if known.sum() < 3 or values[known].min() < 1 or values[known].max() >= 2100:
+        return None
+    fraction, whole = np.modf(values[known])
+    year, month = (fraction * 1e4, whole) if whole.max() <= 12 else (whole, fraction * 100)
+    valid = (np.abs(year - 1950) < 150) & (np.abs(month - 6.5) < 6)
+    count = 12 * (year - 1970) + month - 1
+    if not valid.all() or np.abs(count - count.round()).max() > 1e-4:
+        return None
+    moves = np.diff(count.round())
+    onward = max(np.count_nonzero(moves == 1), np.count_nonzero(moves == -1))
+    if onward < max(2, 0.8 * np.count_nonzero(moves)):
+        return None
+    months = np.full(len(values), "NaT", "M8[M]")
+    months[known] = count.round().astype(np.int64)
+    return pd.DatetimeIndex(months.astype("M8[us]"))
 
 
 def _parse_days(
@@ -179,13 +201,17 @@ def _refuse_mixed_orders(
     parts = pd.DataFrame({"year": days.year, "month": days.day, "day": days.month})
     swapped = pd.DatetimeIndex(pd.to_datetime(parts, errors="coerce"))
     swapped = swapped.where(swapped.notna(), days)
-    in_order = [d.is_monotonic_increasing or d.is_monotonic_decreasing for d in (days, swapped)]
-    if in_order == [False, True] and (days.day > 12).any():
+    if not _in_order(days) and _in_order(swapped) and (days.day > 12).any():
         at = int(np.argmax(stamps.normalize() == days[swapped != days][0]))
         raise reading.error(
             "the dates are in order only if some have day and month swapped, such as "
             f"{quoted(cells.iloc[at])} on {reading.at(cells.index[at])}; write them all one way"
         )
+
+
+def _in_order(stamps: pd.DatetimeIndex) -> bool:
+    stamps = stamps.dropna()
+    return stamps.is_monotonic_increasing or stamps.is_monotonic_decreasing
 
 
 def _choose_order(
@@ -196,6 +222,11 @@ def _choose_order(
     best = [order for order in stamps if 2 * scores[order] >= max(scores.values())]
     if (earlier := reading.dialect.get("date_order", reading.recall("date_order"))) in best:
         return str(earlier)
+    # 31.01.24 is valid with the year first too. Rows sorted as text would suit only that order,
+    # so their sequence can rule it out, but never decide for it.
+    if "ymd" in best and not _in_order(stamps["ymd"]):
+        others = [order for order in best if order != "ymd"]
+        best = others if any(_in_order(stamps[order]) for order in others) else best
     if len(best) == 1:
         reading.notes.append(
             f"Read the dates in the order {best[0]}, the only one that spaces them evenly."

@@ -77,6 +77,11 @@ def place(times: pd.DatetimeIndex, reading: Reading) -> tuple[Step, pd.Timestamp
             f"the time stamps have no regular step: most lie between {low} and {high} apart. "
             + _AS_THEY_COME
         )
+    if fit.exact < 0.8 and _splits_months(fit.step, distinct):
+        raise reading.error(
+            "the dates fall on a few fixed days of each month, which is no regular step. "
+            + _AS_THEY_COME
+        )
     if fit.exact < 1:
         moved = counted(round((1 - fit.exact) * len(distinct)), "time stamp")
         reading.notes.append(f"Moved {moved} to the nearest step of {fit.step}.")
@@ -96,6 +101,13 @@ def place_ticks(ticks: Floats, reading: Reading) -> tuple[float, Integers]:
 
 def _known_step(reading: Reading) -> Step | None:
     return Step(**reading.like["step"]) if reading.like and reading.like["step"] else None
+
+
+def _splits_months(step: Step, distinct: pd.DatetimeIndex) -> bool:
+    """Whether these are halves or thirds of months, which look like a step with jitter."""
+    if not 9 * DAY < step.seconds < 17 * DAY or len(distinct) < 7:
+        return False
+    return len(set(np.where(distinct.is_month_end, 31, distinct.day))) <= 3
 
 
 def _spans(distinct: pd.DatetimeIndex) -> Floats:
