@@ -304,3 +304,10 @@ def test_short_years_of_a_shop_that_closes_on_sundays():
 def test_half_months_are_not_moved_to_a_made_up_step(freq, rows):
     with pytest.raises(InputError, match=r"fixed days of each month.*--time-column none"):
         read(table(rows, freq))
+
+
+@pytest.mark.parametrize(("freq", "form"), [("h", "%H"), ("30min", "%H%M"), ("90s", "%H%M%S")])
+def test_a_time_of_day_in_digits_is_no_series_key(tmp_path, freq, form):
+    frame = table(2000, freq)
+    parts = spelled(frame, "%Y-%m-%d").assign(Time=frame["when"].dt.strftime(form))
+    assert_holds(read(saved(tmp_path, parts)), frame)

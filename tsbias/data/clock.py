@@ -24,6 +24,7 @@ from tsbias.data.table import Reading, Table, counted, listed, match_name, quote
 
 _TIME_NAME = re.compile(r"date|(date[ _]?|unix[ _]?)?time([ _]?stamp)?|unix|epoch|ds|ts", re.I)
 _TICK_NAME = re.compile(r"t|ds|step|time([ _]?(step|stamp|idx|index))?( ?[(\[].*)?", re.I)
+_TIME_OF_DAY_NAME = re.compile(r"time|(uhr)?zeit|hhmm(ss)?", re.I)
 _PARTS = {
     "year": "year|yr|yyyy|jahr|ann[ée]e|a[ñn]o", "month": "month|mo|mon|monat|mois|m[eê]s",
     "day": "day|dy|tag|jour|d[ií]a", "hour": "hour|hr|hour.ending|stunde|heure|hora",
@@ -179,10 +180,30 @@ def _with_time_of_day(
             return Clock((*clock.columns, name), parse_dates(joined, reading))
     parts = _parts(others, numbers)
     if "hour" not in parts:
+        for name in filter(_TIME_OF_DAY_NAME.fullmatch, others):
+            seconds = None if name in clock.columns else _clock_digits(numbers[name], reading)
+            if seconds is not None:
+                return Clock((*clock.columns, name), dates + duration(seconds))
         return clock
     sizes = {parts[part]: size for part, size in (("hour", 3600), ("minute", 60)) if part in parts}
     seconds = np.sum([numbers[name].values * size for name, size in sizes.items()], axis=0)
     return Clock((*clock.columns, *sizes), dates + duration(seconds))
+
+
+def _clock_digits(column: Numbers, reading: Reading) -> Floats | None:
+    """Seconds since midnight, of times written as 13, 1330 or 133000; None for other numbers."""
+    known = column.values[np.isfinite(column.values)]
+    if not column.numeric or not len(known) or known.min() < 0 or (known % 1).any():
+        return None
+    top = known.max()
+    # Numbers that stay under noon, or between 25 and 99, more likely count slots of the day.
+    if top > 240_000 or 24 < top < 100 or (top < 12 and not reading.like):
+        return None
+    digits = column.values * (10_000 if top <= 24 else 100 if top <= 2400 else 1)
+    hours, minutes, seconds = digits // 10_000, digits // 100 % 100, digits % 100
+    if (minutes > 59).any() or (seconds > 59).any():
+        return None
+    return 3600 * hours + 60 * minutes + seconds
 
 
 def _parts(names: list[str], numbers: _Columns) -> dict[str, str]:
