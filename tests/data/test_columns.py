@@ -152,5 +152,6 @@ def test_a_wrong_choice_is_refused(settings, message):
 
 def test_amounts_with_a_currency_code_or_a_sign_before_the_currency():
     cells = ["1.130,50 EUR", "-2,25 EUR", "CHF -3,5", "USD 4", "5,50- €", "(6,5) €", "(7)%"]
+    cells.append("\N{EN DASH}8,5")
     series = read(pd.DataFrame({"amount": cells}))
-    assert series.values[:, 0].tolist() == [1130.5, -2.25, -3.5, 4, -5.5, -6.5, -7]
+    assert series.values[:, 0].tolist() == [1130.5, -2.25, -3.5, 4, -5.5, -6.5, -7, -8.5]

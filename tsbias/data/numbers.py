@@ -26,6 +26,7 @@ _DIGITS = {
     rf"|[{point}]\d+){_EXPONENT}$"
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
+_MINUS = "[\N{MINUS SIGN}\N{EN DASH}]"
 _MONEY = r"[$€£¥₹ ]|EUR|USD|GBP|CHF"
 _DECORATION = rf"^(?:[-+(]|{_MONEY})+|(?:[-)%]|{_MONEY})+$"
 # As accountants write a negative number.
@@ -55,7 +56,7 @@ class Numbers:
 def looks_like_number(cell: str) -> bool:
     if _NUMBER.match(cell):
         return True
-    cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    cell = re.sub(_MINUS, "-", unicodedata.normalize("NFKC", cell))
     return bool(_NUMBER.match(re.sub(_DECORATION, "", cell)))
 
 
@@ -123,7 +124,7 @@ def _cast(text: Any) -> Floats:
 
 
 def _tidy(text: Any) -> Any:
-    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+    text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), _MINUS, "-")
     return pc.utf8_trim(text, ' \t"')
 
 
