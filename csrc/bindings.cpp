@@ -78,5 +78,6 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
 #ifndef TSBIAS_CUDA
   TSBIAS_BIND(matrix_product);
   TSBIAS_BIND(empty_cache);
+  TSBIAS_BIND(pool_all_tensors);
 #endif
 }

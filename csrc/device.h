@@ -41,8 +41,9 @@ std::vector<std::string> served_ops();
 // A new tensor on the device of `like`.
 at::Tensor empty(const at::Tensor& like, const std::vector<int64_t>& shape, at::ScalarType dtype);
 
-// The CPU alone has these two. On a GPU, torch's allocator and cuBLAS do their work.
+// The CPU alone has these three. On a GPU, torch's allocator and cuBLAS do their work.
 void empty_cache();
+void pool_all_tensors();
 // out = left · right + bias
 void matrix_product(const at::Tensor& left, const at::Tensor& right,
                     const std::optional<at::Tensor>& bias, at::Tensor out);

@@ -12,8 +12,8 @@ import torch
 
 from benchmarks.speed import models, ops
 from benchmarks.speed.cases import Case, Side
-from tsbias.ops import use_backend
-from tsbias.training.allocator import keep_freed_memory
+from tsbias.ops import backend, use_backend
+from tsbias.training.allocator import keep_freed_memory, share_kernel_memory
 
 _ROUND_SECONDS = 0.1  # a quick workload is repeated for this long
 
@@ -54,6 +54,9 @@ def prepare(case: Case, side: Side, device_name: str) -> bool:
     if side.compiled:
         torch.compiler.reset()
     device = torch.device(device_name)
+    if side.code == "trainer":
+        backend(device)
+        share_kernel_memory()
     with device, use_backend(side.backend):
         work = ops.workload(case, side) if case.job == "op" else models.workload(case, side)
     if work is None:

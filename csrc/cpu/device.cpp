@@ -39,6 +39,8 @@ at::Tensor empty(const at::Tensor&, const std::vector<int64_t>& shape, at::Scala
   return at::detail::empty_generic(shape, allocator, cpu, dtype, std::nullopt);
 }
 
+void pool_all_tensors() { c10::SetCPUAllocator(&Pool::instance(), 1); }
+
 void empty_cache() { Pool::instance().release(); }
 
 static void multiply_matrices(const at::Tensor& left, const at::Tensor& right, at::Tensor& out) {

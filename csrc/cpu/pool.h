@@ -1,14 +1,14 @@
-// Keeps the memory of the kernels' large results for the next ones. A training step asks for the
-// same sizes each time, and fresh pages fill several times more slowly than used ones. The
-// process's own allocator is left as it is.
+// The memory of the kernels' large results. A training step asks for the same amount each time, and
+// fresh pages fill several times more slowly than used ones, so freed results' pages are kept. The
+// process's own allocator takes whatever does not fit here.
 #pragma once
 
-#include <c10/core/CPUAllocator.h>
+#include <c10/core/Allocator.h>
 #include <c10/core/impl/alloc_cpu.h>
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <list>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
@@ -23,81 +23,70 @@ class Pool final : public c10::Allocator {
   }
 
   c10::DataPtr allocate(size_t bytes) override {
-    if (bytes < kSmall) return c10::GetCPUAllocator()->allocate(bytes);
-    const std::lock_guard lock(mutex_);
-    const Block block = take(bytes);
-    lent_.emplace(block.data, block.bytes);
-    lent_bytes_ += block.bytes;
-    return {block.data, block.data, [](void* data) { instance().give_back(data); }, c10::kCPU};
+    void* data = bytes >= kGrain && bytes <= kCapacity ? take(bytes) : nullptr;
+    if (!data) data = c10::alloc_cpu(bytes);
+    return {data, data, raw_deleter(), c10::kCPU};
+  }
+
+  c10::DeleterFnPtr raw_deleter() const override {
+    return [](void* data) { instance().give_back(data); };
   }
 
   void copy_data(void* to, const void* from, size_t bytes) const override {
     default_copy_data(to, from, bytes);
   }
 
+  // Returns the pages of the gaps to the system.
   void release() {
     const std::lock_guard lock(mutex_);
-    shrink_to(0);
-    peak_bytes_ = 0;
+    for (const auto& [start, bytes] : gaps_) madvise(start, bytes, MADV_DONTNEED);
   }
 
  private:
-  static constexpr size_t kSmall = 64 << 10, kHugePage = 2 << 20, kMostIdle = size_t{2} << 30;
+  // Blocks are whole pages on any system.
+  static constexpr size_t kGrain = 64 << 10, kCapacity = size_t{2} << 30;
 
-  struct Block {
-    void* data;
-    size_t bytes;
-  };
-
-  Block take(size_t bytes) {
-    // Of blocks that fit equally well, the last one returned is the likeliest to be in cache.
-    auto best = idle_.end();
-    for (auto it = idle_.begin(); it != idle_.end(); ++it) {
-      const bool fits = it->bytes >= bytes && it->bytes <= bytes + bytes / 2;
-      if (fits && (best == idle_.end() || it->bytes <= best->bytes)) best = it;
-    }
-    if (best != idle_.end()) {
-      const Block block = *best;
-      idle_.erase(best);
-      idle_bytes_ -= block.bytes;
-      return block;
-    }
-    // The pool never holds over a quarter more than was ever in use at once.
-    const size_t needed = lent_bytes_ + bytes, peak = std::max(peak_bytes_, needed);
-    shrink_to(peak + peak / 4 - needed);
-    void* data = c10::alloc_cpu(bytes);
-    peak_bytes_ = peak;
+  // Only addresses are reserved: a page takes memory once it is first written.
+  Pool() {
+    void* start = mmap(nullptr, kCapacity, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED) return;
 #ifdef MADV_HUGEPAGE
-    const auto start = reinterpret_cast<uintptr_t>(data);
-    const uintptr_t first = (start + kHugePage - 1) / kHugePage, last = (start + bytes) / kHugePage;
-    if (first < last) {
-      madvise(reinterpret_cast<void*>(first * kHugePage), (last - first) * kHugePage,
-              MADV_HUGEPAGE);
-    }
+    madvise(start, kCapacity, MADV_HUGEPAGE);
 #endif
-    return {data, bytes};
+    start_ = static_cast<char*>(start);
+    gaps_.emplace(start_, kCapacity);
+  }
+
+  // The lowest gap that fits, so that few pages are ever touched.
+  void* take(size_t wanted) {
+    const size_t bytes = (wanted + kGrain - 1) / kGrain * kGrain;
+    const std::lock_guard lock(mutex_);
+    const auto gap = std::ranges::find_if(gaps_, [&](auto& gap) { return gap.second >= bytes; });
+    if (gap == gaps_.end()) return nullptr;
+    const auto [start, size] = *gap;
+    gaps_.erase(gap);
+    if (size > bytes) gaps_.emplace(start + bytes, size - bytes);
+    lent_.emplace(start, bytes);
+    return start;
   }
 
   void give_back(void* data) {
+    if (!start_ || data < start_ || data >= start_ + kCapacity) return c10::free_cpu(data);
     const std::lock_guard lock(mutex_);
-    const size_t bytes = lent_.extract(data).mapped();
-    lent_bytes_ -= bytes;
-    idle_bytes_ += bytes;
-    idle_.push_back({data, bytes});
-    shrink_to(kMostIdle);
+    const auto gap = gaps_.emplace(static_cast<char*>(data), lent_.extract(data).mapped()).first;
+    join_next(gap);
+    if (gap != gaps_.begin()) join_next(std::prev(gap));
   }
 
-  void shrink_to(size_t bytes) {
-    for (; idle_bytes_ > bytes; idle_.pop_front()) {
-      c10::free_cpu(idle_.front().data);
-      idle_bytes_ -= idle_.front().bytes;
-    }
+  void join_next(std::map<char*, size_t>::iterator gap) {
+    if (auto next = gaps_.extract(gap->first + gap->second)) gap->second += next.mapped();
   }
 
+  char* start_ = nullptr;
   std::mutex mutex_;
-  std::list<Block> idle_;  // the longest idle first
+  std::map<char*, size_t> gaps_;
   std::unordered_map<void*, size_t> lent_;
-  size_t idle_bytes_ = 0, lent_bytes_ = 0, peak_bytes_ = 0;
 };
 
 }  // namespace tsbias

@@ -176,6 +176,14 @@ def test_the_footprint_is_a_close_lower_bound(name, channels, length):
     assert 0.8 * weights < models.footprint(config, channels).weights <= weights
 
 
+def test_a_feed_forward_block_in_pieces_equals_the_whole(monkeypatch):
+    model = build("informer").eval()
+    (x,) = inputs(model, 5)
+    whole = model(x)
+    monkeypatch.setattr("tsbias.models.layers._MOST_HIDDEN", 1000)
+    torch.testing.assert_close(model(x), whole)
+
+
 def test_repeat_holds_the_last_value():
     x = torch.arange(12.0).view(1, 4, 3)
     model = models.build("repeat", channels=3, seq_len=4, pred_len=2)

@@ -112,3 +112,15 @@ def test_a_result_keeps_its_memory_until_it_is_dropped():
     for _ in range(3):
         ops.series_decomposition(-x, 5)
     assert torch.equal(kept, copy)
+
+
+def test_live_results_never_share_memory_and_freed_memory_is_used_again():
+    draw, live, addresses = Draw(0), [], []
+    for value in range(1, 300):
+        x = torch.full((1, draw.randint(1, 40), 5000), float(value))
+        live.append((value, ops.series_decomposition(x, 1)[1]))
+        addresses.append(live[-1][1].data_ptr())
+        if len(live) > 8:
+            value, result = live.pop(draw.randrange(8))
+            assert (result == value).all()
+    assert len(set(addresses)) < len(addresses)

@@ -1,5 +1,7 @@
 """Layers that the Transformers share. All take and give [B, L, width]."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,9 @@ from tsbias.ops.dropout import dropout
 from tsbias.ops.gelu import gelu_then_linear
 from tsbias.ops.linear import linear
 from tsbias.ops.precision import full_precision
+
+
+_MOST_HIDDEN = 10_000_000  # values of a feed-forward block at a time, on the CPU
 
 
 class Linear(nn.Linear):
@@ -34,6 +39,13 @@ class FeedForward(Dropping):
         self.narrow = nn.Linear(config.d_ff, config.d_model, bias=bias)
 
     def forward(self, x: Tensor) -> Tensor:
+        # Backward holds two more hidden tensors for a moment, which would set the peak of memory.
+        pieces = math.ceil(x.shape[:-1].numel() * self.widen.out_features / _MOST_HIDDEN)
+        if pieces <= 1 or not x.is_cpu:
+            return self._forward(x)
+        return torch.cat([self._forward(piece) for piece in x.chunk(pieces)])
+
+    def _forward(self, x: Tensor) -> Tensor:
         hidden = linear(x, self.widen.weight)
         out = gelu_then_linear(hidden, self.widen.bias, self.rate, self.narrow.weight)
         return out if self.narrow.bias is None else out + self.narrow.bias.to(out.dtype)

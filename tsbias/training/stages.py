@@ -11,6 +11,7 @@ from tsbias.config import Config
 from tsbias.runs import Notice, Plan, Provenance, RunWriter
 from tsbias.runs import folder as files
 from tsbias.training import hardware
+from tsbias.training.allocator import share_kernel_memory
 from tsbias.training.factories import Factory
 from tsbias.training.inference import load_calibration, load_weights
 from tsbias.training.learner import Learner
@@ -33,6 +34,7 @@ def run_stages(
     batch = min(config.batch_size, len(task.splits.train))
     hardware.refuse_too_large(config, len(task.series.columns), batch, device)
     backend = _load_kernels(device, writer, steering)
+    share_kernel_memory()
     with (
         seeded(config.seed, device),
         torch.enable_grad(),

@@ -151,3 +151,9 @@ def empty_cache() -> None:
     """Return to the system the memory that the CPU kernels keep for their next results."""
     if module := _binaries.get("cpu", _NO_KERNELS).module:
         module.empty_cache()
+
+
+def pool_all_tensors() -> None:
+    """If the CPU kernels are loaded, have all of torch's CPU tensors share their memory."""
+    if module := _binaries.get("cpu", _NO_KERNELS).module:
+        module.pool_all_tensors()
