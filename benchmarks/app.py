@@ -167,8 +167,12 @@ def keys(home: Path) -> None:
             terminal.press(_DOWN)
             terminal.drain(0.2)
         time_keys(terminal, "open the advanced fields", [("\r", "▼ advanced")])
-        terminal.drain(3)
+        terminal.until("calendar")
+        terminal.drain(2)
         moves = (_DOWN, "--seq-len"), (_UP, "Every other setting")
+        time_keys(terminal, "move into a text field, which changes the footer", moves * ROUNDS)
+        terminal.press(_DOWN)
+        moves = (_DOWN, "--label-len"), (_UP, "--seq-len")
         time_keys(terminal, "move between fields", moves * ROUNDS)
 
 

@@ -110,6 +110,17 @@ class Laboratory(App[None]):
             self.watched = folders[0]
         return folders
 
+    def stop(self, folder: Path, *, then: Callable[[], None]) -> None:
+        def forget_if_cancelled() -> None:
+            if not folder.exists():  # A run that leaves the queue leaves no folder.
+                self.opened = [other for other in self.opened if other != folder]
+                self.marked = [other for other in self.marked if other != folder]
+                if self.watched == folder:
+                    self.watched = self.opened[-1] if self.opened else None
+            then()
+
+        self.attempt(jobs.stop, folder, then=forget_if_cancelled)
+
     def resume(self, folder: Path, config: Config | None, *, then: Callable[[], None]) -> None:
         if command := jobs.resume_by_hand(folder, config):
             self.copy_to_clipboard(command)

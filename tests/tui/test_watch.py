@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from tests.tui.helpers import begin_run, make_run, reaches, screen_text, sees, train, until
+from tsbias.config import resolve
 from tsbias.runs import Notice, SpectrumLogger
 from tsbias.runs.jobs import LOCK
+from tsbias.tui import jobs
 from tsbias.tui.app import Laboratory
 from tsbias.tui.feed import Feed
 
@@ -92,6 +94,22 @@ async def test_a_model_of_the_users_own_is_resumed_by_a_command(home):
             await pilot.press(*keys)
             await sees(app, "tsbias resume 'my run' --model mine:build")
     assert not (home / "my run" / LOCK).exists()
+
+
+async def test_a_run_that_leaves_the_queue_is_forgotten(home):
+    with begin_run(home / "runs" / "first"):
+        async with (app := Laboratory()).run_test() as pilot:
+            jobs.start(resolve(), queued := home / "runs" / "second", [home / "runs" / "first"])
+            app.watch_run(queued)
+            await pilot.press("w")
+            await reaches(app, "queued")
+            await pilot.press("s")
+            await sees(app, "No run is open")
+            assert "queued" not in screen_text(app)
+            await pilot.press("r")
+            await sees(app, "1 of 1 runs")
+            await pilot.press("enter")
+            await sees(app, "Spectrum")
 
 
 async def test_every_pane_is_within_reach_at_any_size(home):

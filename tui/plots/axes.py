@@ -29,6 +29,11 @@ def number(value: float, digits: int = 3) -> str:
     return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
 
 
+def score(mse: float) -> str:
+    """For a column of a table: four decimals, where those are enough."""
+    return f"{mse:.4f}" if 1e-3 <= mse < 100 else number(mse)
+
+
 @dataclass(frozen=True)
 class Axis:
     log: bool = False

@@ -16,7 +16,7 @@ from tsbias.tui.feed import Feed, Moment
 from tsbias.tui.panes.ratio import RATIO_AXIS
 from tsbias.tui.panes.scene import NO_PROBE
 from tsbias.tui.panes.spectrum import energy_axis
-from tsbias.tui.plots.axes import Axis, number
+from tsbias.tui.plots.axes import Axis, score
 from tsbias.tui.plots.frame import Frame
 from tsbias.tui.plots.periods import period_axis, period_unit
 from tsbias.tui.plots.plot import Curve, Plot
@@ -141,8 +141,8 @@ class ComparePage(Page):
             table.add_row(
                 Text(f"━{MARKERS[slot] if self.app.no_color else '━'}━", palette.line(slot)),
                 *(Text(values[slot]) for values in settings.values()),
-                number(status.best.val_mse, 4) if status.best else "–",
-                number(status.test["model"].mse, 4) if "model" in status.test else "–",
+                score(status.best.val_mse) if status.best else "–",
+                score(status.test["model"].mse) if "model" in status.test else "–",
                 Text(state, self.colour(colour)),
                 Text(feed.name if named else ""),
             )

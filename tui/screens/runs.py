@@ -18,7 +18,7 @@ from textual.widgets import DataTable, Input
 
 from tsbias.tui import jobs
 from tsbias.tui.catalogue import Catalogue, Entry
-from tsbias.tui.plots.axes import number
+from tsbias.tui.plots.axes import score
 from tsbias.tui.pulse import Pulse
 from tsbias.tui.screens.page import WIDE, Page
 from tsbias.tui.widgets.line import Line
@@ -46,10 +46,6 @@ def _setting(name: str) -> Callable[[Entry], str]:
     return value
 
 
-def _score(mse: float) -> str:
-    return f"{mse:.4f}" if 1e-3 <= mse < 100 else number(mse)
-
-
 def _when(seconds: float) -> str:
     return time.strftime("%b %d %H:%M", time.localtime(seconds)) if seconds > 0 else ""
 
@@ -64,8 +60,8 @@ COLUMNS = (
     Column("loss", 6, _setting("loss"), narrow=False),
     Column("regularizer", 13, _setting("regularizer"), narrow=False),
     Column("step", 7, lambda entry: entry.step, "{:,}".format, narrow=False),
-    Column("val MSE", 9, lambda entry: entry.validation, _score),
-    Column("test MSE", 10, lambda entry: entry.test, _score),
+    Column("val MSE", 9, lambda entry: entry.validation, score),
+    Column("test MSE", 10, lambda entry: entry.test, score),
     _STARTED,
 )
 
@@ -255,7 +251,7 @@ class RunsPage(Page):
 
     def action_stop(self) -> None:
         if self.current:
-            self.lab.attempt(jobs.stop, self.current.folder, then=self._pulse.now)
+            self.lab.stop(self.current.folder, then=self._pulse.now)
 
     def action_resume(self) -> None:
         if self.current:

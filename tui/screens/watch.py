@@ -95,10 +95,16 @@ class WatchPage(Page):
 
     def _beat(self) -> float:
         if (folder := self.lab.watched) is None:
+            self.feed = None
+            self.put("#subject", "")
+            self.put("#notice", "")
             self.put("#narration", _NO_RUN)
+            self.board.visible = self.status.visible = False
+            self._offer_keys()
             return 60
         if self.feed is None or self.feed.folder != folder:
             self.feed, self.channel = Feed(folder), None
+            self.board.visible = self.status.visible = True
             self._go_to(math.inf)
             if folder == self.lab.demo:
                 # On a fast machine the demo's run is over too soon to follow, so it is paced.
@@ -164,7 +170,7 @@ class WatchPage(Page):
         self.lab.attempt(steer, *self.folders(), request, then=self._pulse.now)
 
     def action_stop(self) -> None:
-        self.lab.attempt(jobs.stop, *self.folders(), then=self._pulse.now)
+        self.lab.stop(self.folders()[0], then=self._pulse.now)
 
     def action_resume(self) -> None:
         if self.feed:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textual import events, on, work
+from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
@@ -248,6 +248,8 @@ class SettingsForm(VerticalScroll, can_focus=False):
     def action_move(self, by: int) -> None:
         (self.screen.focus_next if by > 0 else self.screen.focus_previous)("SettingsForm *")
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        field = next((w for w in event.widget.ancestors if isinstance(w, Field)), None)
+    def on_descendant_focus(self) -> None:
+        # Not the event's widget: under a held key, the events of deeper widgets arrive later.
+        around = self.screen.focused.ancestors if self.screen.focused else []
+        field = next((widget for widget in around if isinstance(widget, Field)), None)
         self.post_message(self.Explain(field.about if field else "Every other setting."))
