@@ -11,7 +11,6 @@ from tsbias.ops.gelu import gelu_then_linear
 from tsbias.ops.linear import linear
 from tsbias.ops.precision import full_precision
 
-
 _MOST_HIDDEN = 10_000_000  # values of a feed-forward block at a time, on the CPU
 
 
