@@ -31,7 +31,7 @@ def test_results_go_to_stdout_and_progress_to_stderr_with_names_as_text(tmp_path
     result = cli("train", path, *flags(), "--out", tmp_path / "run")
     assert "Epoch 2/2" in result.stderr and "[bold].csv" in result.stderr
     assert "Epoch" not in result.stdout and "[/red]" in result.stdout
-    assert "ridge forecasts better than the model" in result.stdout
+    assert "ridge has a lower MSE than the model" in result.stdout
     assert "[/red]" in cli("evaluate", tmp_path / "run").stdout
 
 

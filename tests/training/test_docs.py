@@ -12,7 +12,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
-    for page in ("python.md", "run-folder.md"):
+    for page in ("ops.md", "models.md", "python.md", "run-folder.md"):
         for code in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL):
             exec(code, names)
     assert [read_status(run).state for run in find_runs()] == ["finished"] * 3

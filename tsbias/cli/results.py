@@ -91,7 +91,7 @@ def print_scores(summary: "Summary", scores: Mapping[str, "Scores"]) -> None:
     simple = {name: item.mse for name, item in scores.items() if "calibrated" not in name}
     best = min(simple, key=simple.__getitem__)
     if simple[best] < model.mse:
-        click.echo(f"\nOn this data, {best} forecasts better than the model.")
+        click.echo(f"\nOn the test part, {best} has a lower MSE than the model.")
 
 
 def print_in_units(summary: "Summary", scores: Mapping[str, "Scores"]) -> None:
