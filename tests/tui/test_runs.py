@@ -59,8 +59,8 @@ async def test_compare_shows_only_what_differs(root):
         await sees(app, "at 12.6 steps")
         header, first, second = (line.split() for line in screen_text(app).split("\n")[2:5])
         assert header[1:4] == ["regularizer", "val", "MSE"]
-        assert (first[2], first[4], first[-2]) == ("none", "0.25", "ccc")
-        assert (second[2], second[4], second[-2]) == ("wavebound", "0.125", "bb")
+        assert (first[2], first[4], first[-2]) == ("none", "0.2500", "ccc")
+        assert (second[2], second[4], second[-2]) == ("wavebound", "0.1250", "bb")
         await pilot.press("right_square_bracket")
         await sees(app, "at 3.14 steps")
         await pilot.press("z")
