@@ -65,9 +65,12 @@ async def test_the_form_follows_the_config(home):
 
 async def test_the_footer_is_rebuilt_only_when_its_keys_change(home):
     async with (app := Laboratory()).run_test(size=ROOMY) as pilot:
-        await sees(app, "Copy command")
+        await sees(app, "main periods")
+        await pilot.press("down")
+        await sees(app, "--model")
+        await sees(app, "q Quit")
         before = list(app.screen.query("FooterKey"))
-        await pilot.press("down", "down")
+        await pilot.press("down")
         await sees(app, "--variant")
         assert list(app.screen.query("FooterKey")) == before
         await open_advanced(app.screen)
