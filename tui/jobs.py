@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tsbias.config import MODELS, Config, resolve
-from tsbias.config.run import changed
+from tsbias.config.run import changed, to_flags
+from tsbias.errors import InputError
 from tsbias.runs import Status, find_runs, read_status, steer
 from tsbias.runs.folder import INFO, writing
 from tsbias.runs.jobs import (
@@ -93,6 +94,9 @@ def start(config: Config, folder: Path, after: Sequence[Path] = ()) -> Process:
 def resume(folder: Path) -> Process:
     """Continue a run, or start one whose place in the queue was lost, as in a restart."""
     if (ticket := Ticket.read(folder)) and not is_busy(folder):
+        if ticket.config.model not in MODELS:
+            command = shlex.join(["tsbias", "train", *to_flags(ticket.config)])
+            raise InputError(f"opening a run never runs code. If you trust it, run: {command}")
         (folder / TICKET).unlink()
         return start(ticket.config, folder)
     return launch([*TSBIAS, "resume", str(folder.resolve())], folder)

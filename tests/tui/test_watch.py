@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.tui.helpers import begin_run, make_run, reaches, screen_text, sees, train, until
+from tsbias import InputError
 from tsbias.config import resolve
 from tsbias.runs import Notice, SpectrumLogger
 from tsbias.runs.jobs import LOCK
@@ -184,3 +185,10 @@ async def test_the_palette_runs_what_the_keys_do(home):
         await sees(app, "Key: home")
         await pilot.press("enter")
         await sees(app, "Untrained")
+
+
+def test_a_folders_queue_ticket_never_starts_the_code_that_it_names(home):
+    jobs.Ticket(resolve(model="mine:build"), []).write(home)
+    with pytest.raises(InputError, match="run: tsbias train epf --model mine:build"):
+        jobs.resume(home)
+    assert not (home / LOCK).exists()

@@ -70,9 +70,10 @@ class Step:
     def _dates(self, date: np.datetime64, units: NDArray[np.int64]) -> NDArray[np.datetime64]:
         if self.unit == "day":
             return np.busday_offset(date, units, "backward", self.weekdays)
-        months = date.astype("M8[M]") + units
-        ends = (months + 1).astype("M8[D]") - 1
-        dates = np.minimum(months.astype("M8[D]") + (self.day - 1), ends)
+        day = np.timedelta64(1, "D")
+        months = date.astype("M8[M]") + units.astype("m8[M]")
+        ends = (months + np.timedelta64(1, "M")).astype("M8[D]") - day
+        dates = np.minimum(months.astype("M8[D]") + (self.day - 1) * day, ends)
         roll: Any = "forward" if self.day == 1 else "backward"
         return np.asarray(np.busday_offset(dates, 0, roll, self.weekdays))
 
