@@ -56,7 +56,10 @@ setup(
         *(f"tsbias.tui.{name}" for name in find_packages("tui")),
     ],
     package_dir={"tsbias": "tsbias", "tsbias.tui": "tui", "tsbias.csrc": "csrc"},
-    package_data={"": ["py.typed", "*.tcss", "*.css", "*.html", "*.toml"], "tsbias.csrc": ["**/*"]},
+    package_data={
+        "": ["py.typed", "*.tcss", "*.css", "*.html", "builtin/*.toml"],
+        "tsbias.csrc": ["**/*"],
+    },
     include_package_data=False,
     **ahead_of_time(),
 )

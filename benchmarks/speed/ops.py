@@ -23,14 +23,14 @@ def workload(case: Case, side: Side) -> Callable[[], object] | None:
         op, weights = _dense, []
     else:
         op, weights = _ours(case)
-    if side.compiled:
-        op = torch.compile(op, fullgraph=True, dynamic=False)
 
     def outputs() -> tuple[Tensor, ...]:
         result = op(*inputs)
         return result if isinstance(result, tuple) else (result,)
 
     cotangents = [torch.randn_like(out) for out in outputs()]
+    if side.compiled:
+        op = torch.compile(op, fullgraph=True, dynamic=False)
     wanted = [tensor for tensor in (*inputs, *weights) if tensor.requires_grad]
     if side.code == "limit":
         return _copying(sum(x.numel() for x in (*inputs, *weights, *cotangents * 2, *wanted)))

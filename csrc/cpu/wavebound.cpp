@@ -6,19 +6,31 @@
 namespace tsbias {
 namespace {
 
-constexpr int64_t kChunk = 8192;  // elements whose sums over the batch stay in cache
+// The elements of a row, cut so that their sums over the batch stay in cache, and so that threads
+// get equal shares.
+struct Chunks {
+  static constexpr int64_t kWidest = 8192, kNarrowest = 1024;
+  int64_t width, count;
+
+  explicit Chunks(int64_t elements) {
+    const int64_t wanted = round_up(ceil_div(elements, kWidest), at::get_num_threads());
+    width = std::max(kNarrowest, round_up(ceil_div(elements, wanted), kLanes));
+    count = ceil_div(elements, width);
+  }
+};
 
 }  // namespace
 
 void wavebound_forward(FlatView pred, FlatView ema_pred, FlatView target, float epsilon, View loss,
                        View side) {
-  const int64_t batch = pred.size[0], elements = pred.size[1], chunks = ceil_div(elements, kChunk);
-  std::vector<double> losses(chunks);
-  at::parallel_for(0, chunks, grain(batch * kChunk), [&](int64_t begin, int64_t end) {
-    const Buffer gaps(1, kChunk);
+  const int64_t batch = pred.size[0], elements = pred.size[1];
+  const Chunks chunks(elements);
+  std::vector<double> losses(chunks.count);
+  at::parallel_for(0, chunks.count, grain(batch * chunks.width), [&](int64_t begin, int64_t end) {
+    const Buffer gaps(1, chunks.width);
     float* const gap = gaps[0];
     for (int64_t chunk = begin; chunk < end; ++chunk) {
-      const int64_t first = chunk * kChunk, width = std::min(kChunk, elements - first);
+      const int64_t first = chunk * chunks.width, width = std::min(chunks.width, elements - first);
       const Rows preds(pred, 0, first, width), bounds(ema_pred, 0, first, width);
       const Rows targets(target, 0, first, width);
       gaps.clear();
@@ -47,10 +59,11 @@ void wavebound_forward(FlatView pred, FlatView ema_pred, FlatView target, float 
 void wavebound_backward(FlatView pred, FlatView target, View side, View grad, FlatView grad_pred) {
   const int64_t batch = pred.size[0], elements = pred.size[1];
   const float scale = 2.0 * *grad.at<float>() / batch / elements;
-  const int64_t chunks = ceil_div(elements, kChunk);
-  at::parallel_for(0, chunks, grain(batch * kChunk), [&](int64_t begin, int64_t end) {
-    for (int64_t chunk = begin; chunk < end; ++chunk) {
-      const int64_t first = chunk * kChunk, width = std::min(kChunk, elements - first);
+  const Chunks chunks(elements);
+  at::parallel_for(0, chunks.count, grain(batch * chunks.width), [&](int64_t begin, int64_t end) {
+    // Last first: what forward read last is the likeliest to be in cache still.
+    for (int64_t chunk = end - 1; chunk >= begin; --chunk) {
+      const int64_t first = chunk * chunks.width, width = std::min(chunks.width, elements - first);
       const Rows preds(pred, 0, first, width), targets(target, 0, first, width);
       const Rows grads(grad_pred, 0, first, width);
       const Row sides(side, first, width);

@@ -37,7 +37,8 @@ def test_address_sanitizer_finds_nothing_but_a_planted_overrun(monkeypatch):
         for name, value in environment.items():
             patch.setenv(name, value)
         binary = find_binary(dataclasses.replace(recipe, **flags))
-    plugin = ("-p", "tests.native.sanitised")
+    # The sanitised build has no pool, which would hide an overrun.
+    plugin = ("-p", "tests.native.sanitised", "-k", "not freed_memory_is_used_again")
     succeeded(python(*OP_TESTS, *plugin, TSBIAS_SANITISED_BINARY=str(binary), **environment))
 
     overrun = (

@@ -35,6 +35,12 @@ def test_correlation_through_each_radix_and_more_items_than_lanes(length, backen
     check("auto_correlation", {**tensors, "factor": 2, "shared_lags": False}, torch.float32, draw)
 
 
+def test_wavebound_on_rows_of_several_chunks(backend):
+    draw = Draw(0)
+    tensors = {name: draw.normal(3, 301, 67) for name in ("pred", "ema_pred", "target")}
+    check("wavebound_loss", {**tensors, "epsilon": 0.01}, torch.float32, draw)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_float64_keeps_its_precision(name):
     given = leaves(CASES[name](Draw(1)), torch.Tensor.double)

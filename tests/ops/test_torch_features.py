@@ -51,6 +51,15 @@ def test_a_whole_graph_compiles(name, compiler, backend):
         assert_close(actual, expected, 2e-5)
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_a_whole_graph_compiles_under_a_default_device(name, backend):
+    torch.compiler.reset()
+    op, given = getattr(ops, name), CASES[name](Draw(3))
+    with torch.device("cpu"):
+        actual = torch.compile(op, fullgraph=True, backend="eager")(**given)
+    torch.testing.assert_close(actual, op(**given))
+
+
 def test_a_compiled_op_still_checks_its_modes(backend):
     torch.compiler.reset()
     compiled = torch.compile(ops.fourier_block, fullgraph=True, backend="aot_eager")

@@ -52,7 +52,7 @@ class Attention(nn.Module):
         x = lowered(x)
         memory = x if memory is None else lowered(memory)
         q, k, v = (
-            projected.unflatten(2, (self.heads, -1))
+            torch.unflatten(projected, 2, (self.heads, -1))
             for projected in (self.query(x), self.key(memory), self.value(memory))
         )
         out: Tensor = self.out(_after(skip, self.op(q, k, v)).flatten(2))

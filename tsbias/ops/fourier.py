@@ -56,7 +56,7 @@ def mix_modes(spectrum: Tensor, weight: Tensor) -> Tensor:
         mixed: Tensor = mix_modes_forward(spectrum, weight.flatten(3))
         return mixed
     with full_precision(spectrum):
-        heads = widened(spectrum).unflatten(3, (weight.shape[1], -1))
+        heads = torch.unflatten(widened(spectrum), 3, (weight.shape[1], -1))
         return complex_einsum("bmhe,mheo->bmho", heads.unbind(2), widened(weight).unbind(4))
 
 

@@ -81,9 +81,11 @@ def attend_modes(
         out: Tensor = attend_modes_forward(q, k, v, heads, code, score_scale, out_scale)
         return out
     with full_precision(q):
-        queries, keys, values = (widened(x).unflatten(3, (heads, -1)).unbind(2) for x in (q, k, v))
+        queries, keys, values = (
+            torch.unflatten(widened(x), 3, (heads, -1)).unbind(2) for x in (q, k, v)
+        )
         scores = score_scale * complex_einsum("bxhe,byhe->bxhy", queries, keys)
-        weights = _activate(scores.unflatten(3, (heads, -1)), activation)
+        weights = _activate(torch.unflatten(scores, 3, (heads, -1)), activation)
         return out_scale * complex_einsum("bxhy,byhe->bxhe", weights, values)
 
 
