@@ -1,15 +1,16 @@
 """Whether bf16 changes what a run finds by more than its seed does.
 
-python -m benchmarks.precision
+python -m benchmarks.precision [SEED...]
 """
 
 import statistics
+import sys
 import tempfile
 
 import tsbias
 from benchmarks.speed.cases import MODELS
 
-SEEDS = (0, 1, 2)
+SEEDS = tuple(map(int, sys.argv[1:])) or (0, 1, 2)
 STEPS = 500
 
 

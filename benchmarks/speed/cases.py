@@ -89,7 +89,7 @@ SUITES = {
     "steps": Suite(
         _models("step", *_STANDARD),
         [
-            *((rival, "trainer") for rival in _RIVALS),
+            *((rival, "trainer") for rival in ("peer", "fallback", "compiled")),
             ("peer", "tsbias"),
             ("trainer", "limit"),
             ("peer", "trainer-bf16"),
@@ -97,6 +97,8 @@ SUITES = {
             ("trainer-bf16", "limit-bf16"),
         ],
     ),
+    # Apart, since the tuned peer keeps over 9 GB, which would not fit beside the other sides.
+    "tuned-steps": Suite(_models("step", *_STANDARD), [("peer-tuned", "trainer")]),
     "inference": Suite(
         [*_models("inference", *_STANDARD), *_models("inference", (96, 96), batch=1)],
         [*((rival, "tsbias") for rival in _RIVALS), ("peer", "tsbias-bf16"), ("tsbias", "limit")],

@@ -19,7 +19,9 @@ from tsbias.training.predictor import Predictor
 _LIMIT_PRODUCT = (4096, 512, 2048)
 
 
-def workload(case: Case, side: Side) -> Callable[[], object]:
+def workload(case: Case, side: Side) -> Callable[[], object] | None:
+    if side.code == "peer" and case.channels > 1 and case.subject != "fedformer":
+        return None  # its other two models have one channel written into their forward pass
     if side.code == "limit":
         rows, depth, columns = _LIMIT_PRODUCT
         dtype = torch.bfloat16 if side.bf16 else torch.float32

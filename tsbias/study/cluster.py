@@ -44,7 +44,7 @@ def joined(address: str) -> Iterator[Any]:
     try:
         ray = import_module("ray")
     except ImportError:
-        raise InputError("--ray needs Ray: pip install 'tsbias[ray]'") from None
+        raise InputError("--ray needs Ray: pip install ray") from None
     try:
         if address != "auto":
             # Ray itself would try a dead address for many minutes.
