@@ -15,18 +15,19 @@ import sys
 import tempfile
 import termios
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from tsbias.runs import RunReader, SpectrumLogger, read_status, steer
-from tsbias.runs.jobs import TSBIAS
+from tsbias.runs.jobs import TSBIAS, launch
 
 TRAINING = ("train", "epf", "--regularizer", "wavebound")
 ROUNDS = 5
-_PATIENCE = 120
+_PATIENCE = 60
+_OPENING_SECONDS = 4  # in which the app builds its other pages
 _UP, _DOWN = "\x1b[A", "\x1b[B"
 
 
@@ -83,7 +84,8 @@ class Terminal:
 @contextmanager
 def training(folder: Path, *flags: str) -> Iterator[subprocess.Popen[bytes]]:
     command = [*TSBIAS, *TRAINING, *flags, f"--out={folder}"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    folder.mkdir()
+    with launch(command, folder) as process:
         try:
             while process.poll() is None and not read_status(folder).step:
                 time.sleep(0.1)
@@ -128,10 +130,10 @@ def listing(home: Path) -> None:
 
 def idle(home: Path) -> None:
     with Terminal(["watch", finished(home)], home) as terminal:
-        terminal.drain(2)
-        before = terminal.cpu_seconds()
-        terminal.drain(5)
-        report("idle", [20 * (terminal.cpu_seconds() - before)], "% of a core")
+        terminal.drain(_OPENING_SECONDS)
+        report("opening costs", [before := terminal.cpu_seconds()], "s of CPU time")
+        terminal.drain(10)
+        report("idle", [10 * (terminal.cpu_seconds() - before)], "% of a core")
 
 
 def time_keys(terminal: Terminal, name: str, presses: Sequence[tuple[str, str]]) -> None:
@@ -152,6 +154,9 @@ def keys(home: Path) -> None:
         "redraw one pane": (("m", "Ratio map"), ("m", "Relative error")),
         "scrub, redrawing every pane": (("\x1b[H", "no step yet"), ("\x1b[F", "% of elements")),
         "help": (("?", "esc closes"), ("q", "Spectrum")),
+        "maximise and restore": (("z", "Spectrum"), ("z", "% of elements")),
+        "settings": (("i", "esc closes"), ("q", "Spectrum")),
+        "command palette": (("\x10", "for commands"), ("\x1b[27u", "Spectrum")),
         "to the list and back": (("r", "fedformer  "), ("w", "Spectrum")),
         "to Compare and back": (("c", "MSE of the probe"), ("w", "Spectrum")),
         "to the form and back": (("n", "regularizer"), ("w", "Spectrum")),
@@ -159,8 +164,10 @@ def keys(home: Path) -> None:
     flags = "--epochs", "100"
     with training(home / "live", *flags), Terminal(["watch", "live"], home) as terminal:
         terminal.until("% of elements")
+        terminal.drain(_OPENING_SECONDS)
         for name, pair in pairs.items():
             time_keys(terminal, name, pair * ROUNDS)
+        time_keys(terminal, "theme", [("t", "Quit")] * 2 * ROUNDS)
         terminal.press("n")
         terminal.drain(0.5)
         for _ in range(7):
@@ -174,28 +181,34 @@ def keys(home: Path) -> None:
         terminal.press(_DOWN)
         moves = (_DOWN, "--label-len"), (_UP, "--seq-len")
         time_keys(terminal, "move between fields", moves * ROUNDS)
+        terminal.press("7")
+        edits = ("2", "--seq-len 72"), ("\x7f", "--seq-len 7")
+        time_keys(terminal, "type in a field, until the command follows", edits * ROUNDS)
 
 
 def slowdown(home: Path) -> None:
     """One run, watched and left alone in turn, so that both sides share the machine's moods."""
     folder, seconds = home / "live", 3
 
-    def speed(wait: Callable[[float], None]) -> float:
+    def speed(terminal: Terminal) -> float:
         before = read_status(folder)
-        wait(seconds)
+        terminal.drain(seconds)
         after = read_status(folder)
         return (after.step - before.step) / (after.updated - before.updated)
 
     ratios, shares = [], []
-    with training(folder, "--epochs", "1000", "--patience", "0"):
-        for _ in range(ROUNDS):
-            alone = speed(time.sleep)
-            with Terminal(["watch", folder], home) as terminal:
-                terminal.until("forecast")
-                terminal.drain(0.5)
-                before = terminal.cpu_seconds()
-                ratios.append(100 * (alone / speed(terminal.drain) - 1))
-                shares.append(100 * (terminal.cpu_seconds() - before) / seconds)
+    flags = "--epochs", "1000", "--patience", "0"
+    with training(folder, *flags), Terminal(["watch", folder], home) as terminal:
+        terminal.drain(_OPENING_SECONDS)
+        for _ in range(3 * ROUNDS):
+            terminal.press("?")  # Behind the help, the app neither reads the run nor draws.
+            terminal.drain(0.5)
+            alone = speed(terminal)
+            terminal.press("q")
+            terminal.drain(0.5)
+            before = terminal.cpu_seconds()
+            ratios.append(100 * (alone / speed(terminal) - 1))
+            shares.append(100 * (terminal.cpu_seconds() - before) / seconds)
     report("training is slower while watched by", ratios, "%")
     report("the app meanwhile uses", shares, "% of a core")
 

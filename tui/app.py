@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
+from weakref import WeakValueDictionary
 
 from rich.text import Text
 from textual import work
@@ -19,6 +20,7 @@ from tsbias.runs import DEFAULT_ROOT, fresh_folder
 from tsbias.runs.jobs import TSBIAS, error_in, is_busy
 from tsbias.tui import jobs
 from tsbias.tui.catalogue import Entry
+from tsbias.tui.feed import Feed
 from tsbias.tui.screens.compare import ComparePage
 from tsbias.tui.screens.dialogues import Question, Sheet
 from tsbias.tui.screens.launch import LaunchPage
@@ -60,6 +62,7 @@ class Laboratory(App[None]):
         self.demo = self.watched if demo else None
         self.marked: list[Path] = []
         self.stopped_training = False
+        self._feeds = WeakValueDictionary[Path, Feed]()
         self._under_way: list[object] = []
         self._first_page = page or ("watch" if opened else "new")
         self.register_theme(DARK)
@@ -80,6 +83,10 @@ class Laboratory(App[None]):
 
     def delay_update(self, delay: float = 0.05) -> None:
         """Textual blanks each change of page for 50 ms, which is half of what a key may take."""
+
+    def feed(self, folder: Path) -> Feed:
+        """The pages share a run's feed, so that it is read once."""
+        return self._feeds.setdefault(folder, Feed(folder))
 
     def watch_run(self, folder: Path) -> None:
         if folder not in self.opened:

@@ -18,7 +18,7 @@ from tsbias.tui import jobs
 
 # Of a longer run, every second probe is kept, then every fourth, and so on.
 MAX_PROBES = 512
-_LOADING_SECONDS = 0.03
+_LOADING_SECONDS = 0.02
 
 
 class Feed:
@@ -27,6 +27,7 @@ class Feed:
         self.reader = RunReader(folder)
         self.standing = jobs.Standing("starting")
         self.behind = True  # more is to be read: poll again soon
+        self.version = 0  # goes up whenever there is news
         self._start_again(stride=1)
 
     @property
@@ -45,17 +46,18 @@ class Feed:
         kept, last = self._history.steps, [probed.step for probed in self.reader.probes[-1:]]
         return kept if kept[-1:] >= last else kept + last
 
-    def poll(self) -> bool:
-        """Take in a bounded part of what is new, and say whether there was any."""
+    def poll(self) -> None:
+        """Take in a bounded part of what is new."""
         reader, before = self.reader, self.standing
         changed = reader.poll() or self.behind
         self.standing = jobs.standing(self.folder, reader.status, reader.problem)
         self.behind = reader.behind or not self._load_probes()
-        return changed or self.standing != before
+        self.version += changed or self.standing != before
 
     def catch_up(self) -> None:
-        while self.poll() and self.behind:
-            pass
+        self.poll()
+        while self.behind:
+            self.poll()
 
     def _start_again(self, stride: int) -> None:
         info = self.reader.info

@@ -63,16 +63,12 @@ async def test_the_form_follows_the_config(home):
         ]
 
 
-async def test_the_footer_is_rebuilt_only_when_its_keys_change(home):
+async def test_the_footer_offers_the_keys_that_work_and_takes_clicks(home):
     async with (app := Laboratory()).run_test(size=ROOMY) as pilot:
-        await sees(app, "main periods")
-        await pilot.press("down")
-        await sees(app, "--model")
         await sees(app, "q Quit")
-        before = list(app.screen.query("FooterKey"))
-        await pilot.press("down")
-        await sees(app, "--variant")
-        assert list(app.screen.query("FooterKey")) == before
+        column = screen_text(app).splitlines()[-1].index("Copy command")
+        await pilot.click(offset=(column, ROOMY[1] - 1))
+        await until(lambda: app.clipboard == "tsbias train epf")
         await open_advanced(app.screen)
         app.screen.query_one("#field-seq_len Input").focus()
         await until(lambda: "q Quit" not in screen_text(app))

@@ -96,7 +96,6 @@ class Frame(PlotWidget, inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 6
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
 
     def on_canvas_resize(self, event: Canvas.Resize) -> None:
         if event.canvas is self.canvas:

@@ -1,7 +1,5 @@
 """All that there is to read about one run."""
 
-from collections.abc import Iterable
-
 from rich.table import Table
 from rich.text import Text
 
@@ -56,10 +54,11 @@ def _ranges(numbers: list[int]) -> str:
     return " ".join(f"{a}–{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
 
 
-def _table(heading: str, rows: Iterable[tuple[str, str]]) -> Table:
-    table = Table(box=None, padding=(0, 2, 0, 0), header_style="bold")
-    table.add_column(heading, min_width=16, style="dim")
-    table.add_column(overflow="fold")
+def _table(heading: str, rows: list[tuple[str, str]]) -> Table:
+    # With the widths given, Rich need not measure each cell.
+    table = Table(box=None, padding=(0, 2, 0, 0), header_style="bold", expand=True)
+    table.add_column(heading, width=max(16, *(len(name) for name, _ in rows)), style="dim")
+    table.add_column(overflow="fold", ratio=1)
     for name, value in rows:
         table.add_row(Text(name), Text(value))
     return table

@@ -67,7 +67,7 @@ class ComparePage(Page):
         self._table = Static(_NOTHING)
         self._spectrum = Plot("Spectrum", id="spectrum")
         self._ratio, self._loss = Plot("Energy ratio"), Plot("Validation")
-        self._stale = False
+        self._drawn: list[int] = []  # the version of each feed
         self._pulse = Pulse(self, self._beat)
 
     def body(self) -> ComposeResult:
@@ -82,8 +82,8 @@ class ComparePage(Page):
     def folders(self) -> list[Path]:
         return self.lab.marked or self.lab.opened[-len(MARKERS) :]
 
-    def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._present())
+    def recolour(self) -> None:
+        self._present()
 
     def on_resize(self) -> None:
         self._present()
@@ -93,22 +93,21 @@ class ComparePage(Page):
         self._pulse.now()
 
     def _beat(self) -> float:
-        held = {feed.folder: feed for feed in self.feeds}
-        self.feeds = [held.get(folder) or Feed(folder) for folder in self.folders()]
-        if list(held) != self.folders():
-            self._stale = True
+        before, self.feeds = self.feeds, [self.lab.feed(folder) for folder in self.folders()]
+        if before != self.feeds:
             self._present()
         for feed in self.feeds:
-            self._stale |= feed.poll()
+            feed.poll()
             if feed.behind:  # It is served alone, so that keys are answered meanwhile.
                 return AT_ONCE
         live = any(feed.standing.live for feed in self.feeds)
-        if self._stale and (self._pulse.may_draw() or not live):
-            self._stale = False
+        stale = self._drawn != [feed.version for feed in self.feeds]
+        if stale and (self._pulse.may_draw() or not live):
             self._present()
         return 0.5 if live else 1
 
     def _present(self) -> None:
+        self._drawn = [feed.version for feed in self.feeds]
         self._table.update(self._legend() if self.feeds else _NOTHING)
         moments = {slot: m for slot, feed in enumerate(self.feeds) if (m := feed.moment())}
         if not moments:

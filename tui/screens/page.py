@@ -15,10 +15,12 @@ from textual.content import Content
 from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
+from tsbias.tui.plots.frame import Frame
 from tsbias.tui.pulse import settle
 from tsbias.tui.screens.dialogues import Sheet
+from tsbias.tui.widgets.footer import Footer
 from tsbias.tui.widgets.line import Line
 
 if TYPE_CHECKING:
@@ -40,19 +42,6 @@ class Tab(Static):
         self.app.switch_mode(self._page)
 
 
-class Keys(Footer):
-    """Rebuilt only when its keys change: Footer lays the page out anew at each move of focus."""
-
-    _listed: object = None
-
-    def bindings_changed(self, screen: Screen[object]) -> None:
-        active = screen.active_bindings.values()
-        listed = [(key.binding, key.enabled) for key in active if key.binding.show]
-        if listed != self._listed and self.app.app_focus:
-            self._listed = listed
-            super().bindings_changed(screen)
-
-
 class Page(Screen[None]):
     PAGE: ClassVar[str]
     HELP: ClassVar[str]
@@ -63,6 +52,7 @@ class Page(Screen[None]):
 
     def __init__(self) -> None:
         super().__init__()
+        self._theme = self.app.theme
         # A new page takes the current styles; Textual would parse them all again for it.
         self._css_update_count = self.app._css_update_count
         # Left to the first resize, these would have the page styled and laid out twice.
@@ -71,7 +61,18 @@ class Page(Screen[None]):
             self.add_class(max(step for step in steps or () if step[0] <= room)[1], update=False)
 
     def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._follow_theme())
         settle(self)
+
+    def _follow_theme(self) -> None:
+        if self.is_current and self._theme != self.app.theme:
+            self._theme = self.app.theme
+            self.recolour()
+
+    def recolour(self) -> None:
+        """Draw anew what holds plain colours of the theme."""
+        for frame in self.query(Frame):
+            frame.redraw()
 
     @property
     def lab(self) -> "Laboratory":
@@ -86,11 +87,12 @@ class Page(Screen[None]):
             yield from (Tab(page, page == self.PAGE) for page in PAGES)
             yield Line(id="subject")
         yield from self.body()
-        yield Keys(compact=True, show_command_palette=False)
+        yield Footer()
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         # Restyling is a third of a change of page, and a change of theme does it anyway.
         event.refresh_styles = False
+        self._follow_theme()
 
     def put(self, selector: str, text: Content | str) -> None:
         self.query_one(selector, Line).say(text)

@@ -73,7 +73,7 @@ class WatchPage(Page):
         self.log_scale = self.heat_error = True
         self._pulse = Pulse(self, self._beat)
         self._replay: Timer | None = None
-        self._stale = False  # the feed has news that is not drawn yet
+        self._drawn = -1  # the version of the feed
         self._held = 0  # frames for which the replay stands still
         self._offered: object = None
 
@@ -103,7 +103,7 @@ class WatchPage(Page):
             self._offer_keys()
             return 60
         if self.feed is None or self.feed.folder != folder:
-            self.feed, self.channel = Feed(folder), None
+            self.feed, self.channel = self.lab.feed(folder), None
             self.board.visible = self.status.visible = True
             self._go_to(math.inf)
             if folder == self.lab.demo:
@@ -111,19 +111,19 @@ class WatchPage(Page):
                 self.until, self._held = 0, _DEMO_OPENING_FRAMES
                 self._replay = self.set_interval(_DEMO_FRAME_SECONDS, self._play)
         before = self.feed.standing
-        self._stale |= self.feed.poll()
+        self.feed.poll()
         if self.feed.behind:
             return AT_ONCE
         # Only training competes for the cores; and a change of state is shown at once.
         urgent = before.state != "training" or self.feed.standing != before
-        if self._stale and (self._pulse.may_draw() or urgent):
+        if self._drawn != self.feed.version and (self._pulse.may_draw() or urgent):
             self._present()
         return 0.25 if self.feed.standing.live else 1
 
     def _present(self) -> None:
         if not (feed := self.feed):
             return
-        self._stale, moment = False, feed.moment(self.until)
+        self._drawn, moment = feed.version, feed.moment(self.until)
         if not moment or (self.channel or 0) >= len(moment.channels):
             self.channel = None
         opened = self.lab.opened

@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
+from textual.containers import VerticalGroup, VerticalScroll
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import Button, Input, Label, OptionList, Select
@@ -25,6 +25,7 @@ from tsbias.config.data import BENCHMARKS, GENERATORS
 from tsbias.tui.draft import BATCHES, Draft
 from tsbias.tui.pulse import settle
 from tsbias.tui.screens.picker import FilePicker
+from tsbias.tui.themes import MUTED
 from tsbias.tui.widgets.line import Line
 
 _MAIN = ("model", "variant", "loss", "regularizer", "preset")
@@ -44,17 +45,19 @@ class Field(VerticalGroup):
     def __init__(self, key: str, about: str) -> None:
         super().__init__(id=f"field-{key}")
         self.key, self.about = key, about
-        self._label = Label(key.replace("_", " "))
         self._error = Line(classes="error")
 
     def controls(self) -> ComposeResult:
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
-        with HorizontalGroup():
-            yield self._label
-            yield VerticalGroup(*self.controls())
+        yield from self.controls()
         yield self._error
+
+    def render(self) -> Content:
+        # The name lies in its control's margin. Every key pays for each widget in the form.
+        style = "bold $text-primary" if self.has_focus_within else MUTED
+        return Content.styled(self.key.replace("_", " "), style)
 
     def follow(self, draft: Draft) -> None:
         self._error.say(draft.errors.get(self.key, ""))
@@ -62,10 +65,10 @@ class Field(VerticalGroup):
             self.call_after_refresh(self.scroll_visible, animate=False)
 
     def on_descendant_focus(self) -> None:
-        self._label.add_class("-current")
+        self.refresh()
 
     def on_descendant_blur(self) -> None:
-        self._label.remove_class("-current")
+        self.refresh()
 
     def edited(self, text: str) -> None:
         self.post_message(self.Edited(self.key, text))
