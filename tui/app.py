@@ -78,7 +78,8 @@ class Laboratory(App[None]):
     async def _build_ahead(self) -> None:
         """The other pages, while the first is being read: built on a key, each takes 0.15 s."""
         for name in self.MODES:
-            await self._init_mode(name)
+            if self.is_running:  # and is not closing its pages
+                await self._init_mode(name)
             await asyncio.sleep(_AHEAD_SECONDS / 4)
 
     def delay_update(self, delay: float = 0.05) -> None:

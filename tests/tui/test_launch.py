@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+from textual.events import Key
 from textual.widgets import Input, Select
 
 from tests.tui.helpers import open_advanced, screen_text, sees, until
@@ -74,6 +75,18 @@ async def test_the_footer_offers_the_keys_that_work_and_takes_clicks(home):
         await until(lambda: "q Quit" not in screen_text(app))
 
 
+async def test_a_run_takes_what_was_chosen_in_the_same_burst_of_keys(home):
+    async with (app := Laboratory()).run_test(size=ROOMY) as pilot:
+        await sees(app, "main periods")
+        await pilot.press("down", "down", "down", "down", "enter")
+        launched = []
+        app.launch = launched.extend
+        for key in "end", "up", "enter", "ctrl+s":
+            app.post_message(Key(key, None))
+        await until(lambda: launched)
+        assert [config.regularizer for config in launched] == ["wavebound"]
+
+
 async def test_pick_a_good_file_and_a_bad_one(home):
     hours = np.arange(1500)
     stamps = np.datetime64("2024-01-01T00:00") + hours.astype("timedelta64[h]")
@@ -106,6 +119,7 @@ async def test_pick_a_good_file_and_a_bad_one(home):
         launched = []
         app.launch = launched.extend
         await pilot.press("ctrl+s")
+        await until(lambda: launched)
         assert [config.data for config in launched] == ["./notes.md"]
 
 

@@ -70,11 +70,18 @@ class LaunchPage(Page):
             self.notify(fault, title="Cannot start", severity="error", markup=False)
         return not fault
 
+    # Over a slow link keys come in bursts, and these would overtake a choice made just before.
     def action_start(self) -> None:
+        self.call_after_refresh(self._start)
+
+    def action_queue(self) -> None:
+        self.call_after_refresh(self._queue)
+
+    def _start(self) -> None:
         if self._ready() and self.lab.launch([draft.config for draft in self.form.drafts]):
             self.app.switch_mode("watch")
 
-    def action_queue(self) -> None:
+    def _queue(self) -> None:
         configs = [draft.config for draft in self.form.drafts]
         if self._ready() and (folders := self.lab.launch(configs, queue=True)):
             names = "\n".join(folder.name for folder in folders)

@@ -37,17 +37,17 @@ _OWN_MODEL = "your own…"
 class Field(VerticalGroup):
     """A name, a control, and the error beneath them."""
 
-    @dataclass
-    class Edited(Message):
-        name: str
-        text: str
-
     def __init__(self, key: str, about: str) -> None:
         super().__init__(id=f"field-{key}")
         self.key, self.about = key, about
         self._error = Line(classes="error")
 
     def controls(self) -> ComposeResult:
+        raise NotImplementedError
+
+    @property
+    def text(self) -> str:
+        """What the user has chosen or typed; nothing if the field is left alone."""
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
@@ -69,9 +69,6 @@ class Field(VerticalGroup):
 
     def on_descendant_blur(self) -> None:
         self.refresh()
-
-    def edited(self, text: str) -> None:
-        self.post_message(self.Edited(self.key, text))
 
 
 class SettingField(Field):
@@ -100,29 +97,30 @@ class SettingField(Field):
         elif self._control.is_blank():
             self._control.prompt = default
 
-    @on(Input.Changed)
-    @on(Select.Changed)
-    def _changed(self, event: Input.Changed | Select.Changed) -> None:
-        self.edited(event.value if isinstance(event.value, str) else "")
+    @property
+    def text(self) -> str:
+        return value if isinstance(value := self._control.value, str) else ""
 
 
 class ModelField(Field):
     def __init__(self) -> None:
         super().__init__("model", f"--model  {settings_of(Config)['model'].help}")
+        options = [*((name, name) for name in MODELS), (_OWN_MODEL, _OTHER)]
+        self._select = Select(options, value=Config.model, allow_blank=False, compact=True)
+        self._factory = Input(placeholder="module:factory", compact=True)
 
     def controls(self) -> ComposeResult:
-        options = [*((name, name) for name in MODELS), (_OWN_MODEL, _OTHER)]
-        yield Select(options, value=Config.model, allow_blank=False, compact=True)
-        factory = Input(placeholder="module:factory", compact=True)
-        factory.display = False
-        yield factory
+        yield from (self._select, self._factory)
 
-    @on(Input.Changed)
-    @on(Select.Changed)
-    def _changed(self) -> None:
-        choice, factory = str(self.query_one(Select).value), self.query_one(Input)
-        factory.display = choice == _OTHER
-        self.edited((factory.value or _OWN_MODEL) if factory.display else choice)
+    @property
+    def text(self) -> str:
+        if self._select.value == _OTHER:
+            return self._factory.value or _OWN_MODEL
+        return self._select.selection or ""
+
+    def follow(self, draft: Draft) -> None:
+        super().follow(draft)
+        self._factory.display = self._select.value == _OTHER
 
 
 class DataField(Field):
@@ -134,6 +132,10 @@ class DataField(Field):
 
     def controls(self) -> ComposeResult:
         yield self._select
+
+    @property
+    def text(self) -> str:
+        return self._chosen
 
     def _options(self) -> list[tuple[Content, str]]:
         named = GENERATORS | {name: benchmark.about for name, benchmark in BENCHMARKS.items()}
@@ -158,18 +160,19 @@ class DataField(Field):
             self.browse()
         else:
             self._chosen = str(event.value)
-            self.edited(self._chosen)
 
 
 class BatchField(Field):
     def __init__(self) -> None:
         super().__init__("runs", "Launch one run, or a set that trains one after another.")
+        self._select = Select(((name, name) for name in BATCHES), allow_blank=False, compact=True)
 
     def controls(self) -> ComposeResult:
-        yield Select(((name, name) for name in BATCHES), allow_blank=False, compact=True)
+        yield self._select
 
-    def on_select_changed(self, event: Select.Changed) -> None:
-        self.edited(str(event.value))
+    @property
+    def text(self) -> str:
+        return self._select.selection or next(iter(BATCHES))
 
 
 class SettingsForm(VerticalScroll, can_focus=False):
@@ -188,8 +191,8 @@ class SettingsForm(VerticalScroll, can_focus=False):
 
     def __init__(self) -> None:
         super().__init__()
-        self._typed = {"data": Config.data}
-        self._batch = next(iter(BATCHES))
+        self._texts: dict[str, str] = {}
+        self._drafts: list[Draft] = []
         self._advanced = VerticalGroup(id="advanced")
         self._advanced.display = self._begun = False
 
@@ -203,7 +206,7 @@ class SettingsForm(VerticalScroll, can_focus=False):
         yield self._advanced
 
     def on_mount(self) -> None:
-        self._check()
+        self._follow_edits()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self._advanced.display = not self._advanced.display
@@ -222,28 +225,34 @@ class SettingsForm(VerticalScroll, can_focus=False):
                     field = SettingField(setting)
                     field.display = False
                     await self._advanced.mount(field)
-                    field.follow(Draft.check(self._typed))
+                    field.follow(self._draft({}))
         settle(self)
 
-    def on_field_edited(self, event: Field.Edited) -> None:
-        if event.name == "runs":
-            self._batch = event.text
-        elif event.text == self._typed.get(event.name, ""):
-            return
-        else:
-            self._typed.pop(event.name, None)
-            self._typed[event.name] = event.text
-        self._check()
+    def _read_fields(self) -> bool:
+        """Whether any has changed. The one changed last comes last, and is blamed for a clash."""
+        texts = {field.key: field.text for field in self.query(Field)}
+        changed = {key: text for key, text in texts.items() if text != self._texts.get(key, "")}
+        self._texts = {key: t for key, t in self._texts.items() if key not in changed} | changed
+        return bool(changed)
+
+    def _draft(self, changes: dict[str, str]) -> Draft:
+        return Draft.check({key: t for key, t in self._texts.items() if key != "runs"} | changes)
 
     @property
     def drafts(self) -> list[Draft]:
-        return [Draft.check(self._typed | changes) for changes in BATCHES[self._batch]]
+        self._follow_edits()  # The news of the last edit may still be on its way.
+        return self._drafts
 
-    def _check(self) -> None:
-        draft = Draft.check(self._typed)
+    @on(Input.Changed)
+    @on(Select.Changed)
+    def _follow_edits(self) -> None:
+        if not self._read_fields():
+            return
+        draft = self._draft({})
         for field in self.query(Field):
             field.follow(draft)
-        self.post_message(self.Changed(self.drafts))
+        self._drafts = [self._draft(changes) for changes in BATCHES[self._texts["runs"]]]
+        self.post_message(self.Changed(self._drafts))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "move" or not isinstance(self.screen.focused, OptionList)
