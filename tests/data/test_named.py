@@ -13,7 +13,7 @@ import pytest
 from tests.data.helpers import assert_holds, notes, read, saved, table
 from tsbias.config import DataConfig, resolve
 from tsbias.config.data import BENCHMARKS, Benchmark, kind_of
-from tsbias.data import Scaler, benchmarks, is_at_hand, load_series, make_splits, windows
+from tsbias.data import Scaler, benchmarks, is_at_hand, load_series, make_splits
 from tsbias.errors import InputError, RunError
 
 
@@ -91,7 +91,7 @@ def test_repeating_the_last_value_gives_the_published_scores(data_dir, name, hor
     series = load_series(config)
     splits = make_splits(series, config, 96, horizon)
     scaled = Scaler.fit(series, splits.train_rows).transform(series.values)
-    test = windows(scaled, 96 + horizon)[splits.test]
+    test = scaled[splits.test[:, None] + np.arange(96 + horizon)]
     error = test[:, 96:] - test[:, 95:96]
     assert (round(np.mean(error**2), 4), round(np.abs(error).mean(), 4), len(test)) == scores
 

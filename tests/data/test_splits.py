@@ -7,7 +7,7 @@ import pytest
 
 from tests.data.helpers import read, saved, table
 from tsbias.config import DataConfig
-from tsbias.data import Scaler, make_splits, windows
+from tsbias.data import Scaler, make_splits
 from tsbias.errors import InputError
 
 CONFIG = DataConfig()
@@ -34,7 +34,7 @@ def test_too_few_rows_names_the_rows_needed_and_lengths_that_fit():
     needed, *lengths = map(
         int, re.search(r"need (\d+).*len (\d+).*len (\d+)", str(error.value)).groups()
     )
-    assert lengths == [50, 50]
+    assert lengths == [96, 50]
     make_splits(read(table(500)), CONFIG, *lengths)
     for rows in range(needed, needed + 12):
         make_splits(read(np.ones(rows)), CONFIG, 96, 96)
@@ -69,13 +69,6 @@ def test_a_file_named_like_a_benchmark_is_split_by_shares(tmp_path):
     series = read(saved(tmp_path, table(1000), "ETTh1.csv"))
     assert series.kind == "file"
     assert make_splits(series, DataConfig(data="ETTh1.csv"), 8, 8).borders == (700, 800, 1000)
-
-
-def test_windows_are_views():
-    values = np.arange(20.0).reshape(10, 2)
-    view = windows(values, 4)
-    np.testing.assert_array_equal(view, [values[at : at + 4] for at in range(7)])
-    assert np.shares_memory(view, values)
 
 
 def test_the_scaler_sees_observed_training_rows_only():

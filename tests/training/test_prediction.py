@@ -75,11 +75,12 @@ def test_the_last_window_alone_with_columns_reordered_gives_the_same_forecast(tr
 
 
 def test_a_column_name_is_kept_unless_a_spreadsheet_would_run_it(tmp_path):
-    frame = table(columns=["-10cm", "=1+1", "@SUM(A1)", "a,b"])
+    frame = table(columns=["-10cm", "=1+1", "@SUM(A1)", "a,b", "+temp"])
     frame.to_csv(tmp_path / "names.csv", index=False)
     run = fit(tmp_path / "names.csv", tmp_path / "run", "repeat")
     assert list(run.predict().columns) == list(frame.columns[1:])
-    assert list(read(cli("predict", run.path)).columns) == ["-10cm", "'=1+1", "'@SUM(A1)", "a,b"]
+    names = list(read(cli("predict", run.path)).columns)
+    assert names == ["-10cm", "'=1+1", "'@SUM(A1)", "a,b", "'+temp"]
 
 
 def test_data_that_does_not_fit_the_run_is_refused(trained):

@@ -1,7 +1,5 @@
 """Flags that commands share, and the flags that derive from the settings."""
 
-import json
-import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -30,16 +28,9 @@ def given(flags: Mapping[str, object]) -> dict[str, object]:
 
 
 def print_json(result: Mapping[str, object]) -> None:
-    """Print strict JSON: a figure that is not finite becomes null."""
-    click.echo(json.dumps(_finite(result), allow_nan=False))
+    from tsbias.runs.records import to_json
 
-
-def _finite(value: object) -> object:
-    if isinstance(value, Mapping):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    click.echo(to_json(result).decode(), nl=False)
 
 
 def _option(setting: Setting) -> Callable[[Function], Function]:

@@ -1,14 +1,11 @@
 """`tsbias predict`."""
 
-import re
 from pathlib import Path
 
 import click
 
 from tsbias.cli.results import calibrate_option, device_option, factory_option, run_argument
-
-# A name that a spreadsheet would run. One such as -10cm is harmless, and stays as it is.
-_FORMULA = re.compile(r"\s*(=|[-+@].*(\w\(|[|!]))", re.DOTALL)
+from tsbias.text import for_spreadsheet
 
 
 @click.command()
@@ -29,9 +26,6 @@ def command(
     forecast = load(run, model=model, device=device).predict(data, calibrate=calibrate)
     for note in forecast.attrs["notes"]:
         click.echo(note, err=True)
-    forecast = forecast.rename(columns=_as_text).rename_axis(_as_text(str(forecast.index.name)))
+    forecast = forecast.rename(columns=for_spreadsheet)
+    forecast.index.name = for_spreadsheet(str(forecast.index.name))
     click.echo(forecast.to_csv(lineterminator="\n"), nl=False)
-
-
-def _as_text(name: str) -> str:
-    return f"'{name}" if _FORMULA.match(name) else name

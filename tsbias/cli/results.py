@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tsbias.cli.options import print_json
+from tsbias.text import printable
 
 if TYPE_CHECKING:
     from tsbias.runs import Scores, Summary
@@ -100,6 +101,6 @@ def print_in_units(summary: "Summary", scores: Mapping[str, "Scores"]) -> None:
     click.echo(f"\n{'MAE in own units':<24}" + "".join(f"{name:>10}" for name in shown))
     for index, column in enumerate(names[:_COLUMNS_SHOWN]):
         errors = "".join(f"{scores[name].mae_in_units[index]:>10.4g}" for name in shown)
-        click.echo(f"  {repr(column)[1:-1]:<22.22}{errors}")
+        click.echo(f"  {printable(column):<22.22}{errors}")
     if len(names) > _COLUMNS_SHOWN:
         click.echo(f"  and {len(names) - _COLUMNS_SHOWN:,} more columns, which --json lists")

@@ -12,16 +12,17 @@ from rich.console import Console
 from tsbias.cli.options import json_option, print_json
 from tsbias.cli.results import run_record
 from tsbias.errors import InputError, RunError
-from tsbias.report.terminal import printable, render_table
+from tsbias.report.terminal import render_table
 from tsbias.runs import DEFAULT_ROOT, read_scores, summarize
 from tsbias.study.cells import Cell, distinct, expand
 from tsbias.study.cluster import RayPool, joined
-from tsbias.study.display import Display, dry_run, duration
+from tsbias.study.display import Display, dry_run
 from tsbias.study.execution import Pool, execute, standing, unfinished
 from tsbias.study.local import LocalPool, Resources, lay_out
 from tsbias.study.output import Summary
 from tsbias.study.scores import KEY
 from tsbias.study.spec import BUILT_IN, find_file, read_spec
+from tsbias.text import duration, printable
 
 _COUNT = click.IntRange(1)
 _ONLY_IN_FILES = ("criteria", "evidence")

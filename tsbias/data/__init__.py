@@ -7,7 +7,7 @@ from tsbias.data.benchmarks import is_at_hand
 from tsbias.data.loading import load_like, load_series
 from tsbias.data.scaling import Scaler
 from tsbias.data.series import Series
-from tsbias.data.splits import Splits, make_splits, windows
+from tsbias.data.splits import Splits, make_splits
 from tsbias.data.steps import Step
 
 __all__ = [
@@ -19,5 +19,4 @@ __all__ = [
     "load_like",
     "load_series",
     "make_splits",
-    "windows",
 ]

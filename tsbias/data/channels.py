@@ -10,7 +10,8 @@ from tsbias.config.fields import SettingError
 from tsbias.data.dates import looks_like_date
 from tsbias.data.numbers import Numbers
 from tsbias.data.series import Floats, Mask
-from tsbias.data.table import Reading, Table, counted, listed, match_name, quoted
+from tsbias.data.table import Reading, Table, listed, match_name, quoted
+from tsbias.text import counted
 
 MAX_VALUE = 1e100  # whose square is still a float64
 _INDEX_NAME = re.compile(r"0|unnamed: 0|index|idx|id|no\.?|nr\.?|row|#", re.IGNORECASE)

@@ -20,7 +20,8 @@ from tsbias.data.dates import (
 from tsbias.data.numbers import Numbers
 from tsbias.data.series import Floats, Mask
 from tsbias.data.steps import DAY
-from tsbias.data.table import Reading, Table, counted, listed, match_name, quoted
+from tsbias.data.table import Reading, Table, listed, match_name, quoted
+from tsbias.text import counted
 
 _TIME_NAME = re.compile(r"date|(date[ _]?|unix[ _]?)?time([ _]?stamp)?|unix|epoch|ds|ts", re.I)
 _TICK_NAME = re.compile(r"t|ds|step|time([ _]?(step|stamp|idx|index))?( ?[(\[].*)?", re.I)

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from tsbias.data.layout import REMARK, SAMPLE_ROWS, filled, find_table, grid_of, is_value
-from tsbias.data.table import Reading, Table, counted
+from tsbias.data.table import Reading, Table
+from tsbias.text import counted
 
 _SAMPLE_BYTES = 100_000
 _DELIMITERS = "\t;|,"

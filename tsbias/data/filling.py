@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsbias.data.series import Floats, Integers, Mask
-from tsbias.data.table import Reading, counted, listed, quoted, sorted_distinct
+from tsbias.data.table import Reading, listed, quoted, sorted_distinct
+from tsbias.text import counted
 
 Rows = slice | Integers
 _STRAY_ROWS = 3

@@ -11,7 +11,8 @@ import pandas as pd
 from tsbias.data.dates import TIME_WORD, looks_like_date
 from tsbias.data.numbers import NOTHING, looks_like_number
 from tsbias.data.series import Mask
-from tsbias.data.table import CONTROL, Reading, Table, counted, listed, quoted
+from tsbias.data.table import CONTROL, Reading, Table, listed, quoted
+from tsbias.text import counted
 
 SAMPLE_ROWS = 1000
 REMARK = "# "  # numpy writes its header as one

@@ -14,7 +14,8 @@ from tsbias.data.clock import Clock
 from tsbias.data.filling import Rows
 from tsbias.data.numbers import Numbers
 from tsbias.data.series import Integers
-from tsbias.data.table import CONTROL, Reading, Table, counted, listed, quoted
+from tsbias.data.table import CONTROL, Reading, Table, listed, quoted
+from tsbias.text import counted
 
 _KEY_NAME = re.compile(
     r"(.*[ _])?id|(series|item|store|station|sensor|device|meter|symbol|ticker|variable)"

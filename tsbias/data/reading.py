@@ -20,8 +20,9 @@ from tsbias.data.long import find_keys, number_series, rows_by_label, sources_of
 from tsbias.data.numbers import read_numbers, without_markers
 from tsbias.data.regularity import best_fit
 from tsbias.data.series import Mask, Series
-from tsbias.data.table import Reading, Table, counted
+from tsbias.data.table import Reading, Table
 from tsbias.data.timeline import Dated, lay_out
+from tsbias.text import counted
 
 
 def read_series(config: DataConfig, frame: object, like: Mapping[str, Any] | None) -> Series:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from tsbias.data.series import Floats, Integers
 from tsbias.data.steps import BUSINESS_DAYS, DAY, Step
-from tsbias.data.table import Reading, counted, sorted_distinct
+from tsbias.data.table import Reading, sorted_distinct
+from tsbias.text import counted
 
 _MONTH = Step("month", 1).seconds
 _AS_THEY_COME = "Resample the data, or give --time-column none to take the rows as they come"

@@ -1,13 +1,11 @@
 """Training, validation and test parts of a series, and their windows."""
 
 import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from tsbias.config.data import BENCHMARKS, DataConfig
 from tsbias.data.series import Integers, Series
@@ -42,11 +40,6 @@ def make_splits(series: Series, config: DataConfig, seq_len: int, pred_len: int)
     return Splits(parts[0], parts[1], parts[2], borders)
 
 
-def windows(values: NDArray[Any], length: int) -> NDArray[Any]:
-    """Every window of `values` [rows, C], by first row, as one view [windows, length, C]."""
-    return sliding_window_view(values, length, axis=0).swapaxes(1, 2)
-
-
 def borders_of(series: Series, config: DataConfig) -> _Borders:
     """The rows at which the training, validation and test parts end."""
     return _standard_borders(series, config) or _share_out(len(series), config)
@@ -55,17 +48,26 @@ def borders_of(series: Series, config: DataConfig) -> _Borders:
 def fitting_lengths(
     series: Series, config: DataConfig, seq_len: int, pred_len: int
 ) -> tuple[int, int] | None:
-    """The longest input and horizon, up to those given and in their proportion, that fit."""
+    """Up to those given: the longest horizon that fits in proportion, and its longest input."""
     borders, longest = borders_of(series, config), max(seq_len, pred_len)
+
+    def fits(inputs: int, horizon: int) -> bool:
+        return all(map(len, _starts(series, borders, inputs, horizon)))
 
     def shrunk(size: int) -> tuple[int, int]:
         return max(2, seq_len * size // longest), max(1, pred_len * size // longest)
 
-    def fails(size: int) -> bool:
-        return not all(map(len, _starts(series, borders, *shrunk(size))))
+    if not (size := _most(longest, lambda size: fits(*shrunk(size)))):
+        return None
+    horizon = shrunk(size)[1]
+    return _most(seq_len, lambda inputs: fits(inputs, horizon)), horizon
 
-    size = bisect.bisect(range(1, longest + 1), False, key=fails) if fails(longest) else longest
-    return shrunk(size) if size else None
+
+def _most(limit: int, holds: Callable[[int], bool]) -> int:
+    """The greatest number up to `limit` for which a test holds, as it does for all below."""
+    if holds(limit):
+        return limit
+    return bisect.bisect(range(1, limit), False, key=lambda number: not holds(number))
 
 
 def _standard_borders(series: Series, config: DataConfig) -> _Borders | None:

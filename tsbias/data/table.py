@@ -97,7 +97,3 @@ def listed(names: Iterable[object]) -> str:
     names = list(names)
     more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
     return ", ".join(map(quoted, names[:_LISTED])) + more
-
-
-def counted(count: int | Any, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

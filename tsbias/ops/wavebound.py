@@ -17,6 +17,13 @@ def wavebound_loss(pred: Tensor, ema_pred: Tensor, target: Tensor, epsilon: floa
     R is the squared error of `pred`, averaged over the batch only, and R* that of `ema_pred`.
     All three tensors are [B, ...]. The bound R* passes no gradient.
     """
+    return loss_and_sides(pred, ema_pred, target, epsilon)[0]
+
+
+def loss_and_sides(
+    pred: Tensor, ema_pred: Tensor, target: Tensor, epsilon: float
+) -> tuple[Tensor, Tensor]:
+    """The loss, and for each element a value that is negative where it is under its bound."""
     checks.check_floats(pred=pred, ema_pred=ema_pred, target=target)
     if pred.dim() == 0 or pred.numel() == 0:
         raise ValueError(f"pred must have shape [B, ...] and not be empty, got {list(pred.shape)}")
@@ -26,12 +33,13 @@ def wavebound_loss(pred: Tensor, ema_pred: Tensor, target: Tensor, epsilon: floa
     if not -math.inf < epsilon < math.inf:
         raise ValueError(f"epsilon must be a finite number, got {epsilon}")
     if serves("wavebound", pred):
-        loss: Tensor = wavebound_forward(pred, ema_pred, target, float(epsilon))[0]
-        return loss
+        loss, sides = wavebound_forward(pred, ema_pred, target, float(epsilon))
+        return loss, sides
     risk = (widened(pred) - widened(target)).square().mean(0)
     with torch.no_grad():
         bound = (widened(ema_pred) - widened(target)).square().mean(0)
-    return (risk - bound + epsilon).abs().mean()
+    excess = risk - bound + epsilon
+    return excess.abs().mean(), excess.detach().flatten()
 
 
 @kernel(

@@ -16,6 +16,7 @@ from tsbias.report.case import Case
 from tsbias.report.figures import Drawing, case_figures
 from tsbias.report.grids import training_figures
 from tsbias.report.page import Picture, page
+from tsbias.text import for_spreadsheet
 
 MAX_CASES = 200
 
@@ -85,6 +86,6 @@ def write_csv(path: Path, rows: Sequence[records.Record]) -> None:
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # a spreadsheet would run it as a formula
+    if isinstance(value, str):
+        return for_spreadsheet(value)
     return "" if isinstance(value, float) and math.isnan(value) else value

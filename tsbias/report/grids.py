@@ -85,8 +85,7 @@ def _ratios(axes: Axes, case: Case) -> None:
         axes.plot(
             time,
             track.energy_ratio,
-            color=style.PALETTE[index % len(style.PALETTE)],
-            linestyle=("-", "--", "-.", ":")[index % 4],
+            **style.line(index),
             marker="o",
             markersize=4,
             markevery=learnt,

@@ -28,7 +28,7 @@ def describe(case: Case) -> Record:
         **_score(diagnosis),
         "windows": sums.windows,
         "horizon": sums.horizon,
-        "missing": sums.windows * sums.horizon * sums.channels - sums.scored,
+        "missing": sums.missing,
         "blocks": diagnosis.blocks,
         "step_seconds": diagnosis.step_seconds,
         "verdict": case.verdict,

@@ -41,6 +41,12 @@ RC: dict[Any, Any] = {
 }
 
 
+def line(index: int) -> dict[str, Any]:
+    """The colour and the dashes of one line among several."""
+    dashes = ("-", "--", "-.", ":")
+    return {"color": PALETTE[index % len(PALETTE)], "linestyle": dashes[index % len(dashes)]}
+
+
 def row(count: int, title: str, *, shared: bool) -> tuple[Figure, list[Axes]]:
     figure = Figure((WIDTH, ROW_HEIGHT + 0.2), layout="constrained")
     figure.suptitle(title)

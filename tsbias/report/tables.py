@@ -10,6 +10,7 @@ from tsbias.report import records
 from tsbias.report.case import Case
 from tsbias.report.records import Record
 from tsbias.spectrum import Moments, Status
+from tsbias.text import counted
 
 _SHOWN_CHANNELS = 10
 _BLANK = "–"
@@ -32,13 +33,12 @@ class Table:
 
 def headline(case: Case) -> str:
     sums = case.diagnosis.sums
-    missing = sums.windows * sums.horizon * sums.channels - sums.scored
     parts = [
         case.about,
-        _count(sums.windows, "window"),
+        counted(sums.windows, "window"),
         f"horizon {sums.horizon}",
-        _count(sums.channels, "channel"),
-        f"{_count(missing, 'missing value')} not scored" if missing else "",
+        counted(sums.channels, "channel"),
+        f"{counted(sums.missing, 'missing value')} not scored" if sums.missing else "",
     ]
     return " · ".join(filter(None, parts))
 
@@ -57,10 +57,6 @@ def _plain(value: object) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{name}: {_plain(item)}" for name, item in value.items())
     return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def comparison(cases: Sequence[Case]) -> Table:

@@ -13,6 +13,7 @@ from tsbias.report.case import Case
 from tsbias.report.charts import HeatMap, LineChart
 from tsbias.spectrum import Diagnosis, History, Moments, Status
 from tsbias.spectrum.periods import round_periods
+from tsbias.text import printable
 
 _STATUS_STYLES: dict[str, str] = {
     Status.LEARNT: "green",
@@ -54,10 +55,6 @@ def _case(case: Case) -> Iterator[RenderableType]:
         yield Text()
         yield render_table(table)
     yield from _charts(case)
-
-
-def printable(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def render_table(source: tables.Table) -> RenderableType:

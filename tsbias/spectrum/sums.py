@@ -46,6 +46,10 @@ class SpectralSums:
     def mse(self) -> float:
         return float(self.unscaled[ERROR].sum())
 
+    @property
+    def missing(self) -> int:
+        return self.windows * self.horizon * self.channels - self.scored
+
     def compact(self) -> Self:
         """The form for probes: single precision, and detail for the first channels only."""
         kept = {

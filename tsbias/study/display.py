@@ -9,18 +9,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 from tsbias.report.records import Record
-from tsbias.report.terminal import printable
 from tsbias.runs import read_status, summarize
 from tsbias.study.cells import Cell, label
 from tsbias.study.cost import estimate, measured_pace
 from tsbias.study.execution import standing
 from tsbias.study.local import Layout
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+from tsbias.text import duration, printable
 
 
 def dry_run(cells: Sequence[Cell], layout: Layout) -> tuple[list[Record], float, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Final
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,7 +21,6 @@ from tsbias.study.groups import Group, gather, mean, varying, without
 from tsbias.study.spec import Spec, Values
 
 _PANELS = 16  # in one figure
-_LINES: Final = ("-", "--", "-.", ":")
 _PAPER_NUMBERS = {
     "energy-ratios": 1,
     "window-spectrum": 2,
@@ -71,14 +70,12 @@ def _columns(count: int) -> int:
 
 
 def _colour(index: int) -> str:
-    return style.PALETTE[index % len(style.PALETTE)]
+    return str(style.line(index)["color"])
 
 
 def _legend(figure: Figure, lines: Sequence[str], *, dashes: bool) -> None:
-    handles = [
-        Line2D([], [], color=_colour(i), linestyle=_LINES[i % len(_LINES)] if dashes else "-")
-        for i in range(len(lines))
-    ]
+    solid: dict[str, Any] = {} if dashes else {"linestyle": "-"}
+    handles = [Line2D([], [], **style.line(index) | solid) for index in range(len(lines))]
     names = [style.shortened(line, 44) for line in lines]
     if len(figure.axes) == 1:
         figure.set_figwidth(style.WIDTH)
@@ -103,8 +100,8 @@ def _gaps(axes: Axes, group: Group, index: int) -> None:
         for epoch in RunReader.whole(cell.folder).epochs:
             gaps.setdefault(epoch.epoch, []).append(epoch.val_mse - epoch.train_mse)
     low, middle, high = ([pick(seeds) for seeds in gaps.values()] for pick in (min, mean, max))
-    colour, line = _colour(index), _LINES[index % len(_LINES)]
-    axes.plot(list(gaps), middle, color=colour, linestyle=line, marker="o", markersize=2)
+    colour = _colour(index)
+    axes.plot(list(gaps), middle, **style.line(index), marker="o", markersize=2)
     axes.fill_between(np.array(list(gaps)), low, high, color=colour, alpha=0.15, linewidth=0)
     axes.set(xlabel="Epoch", ylabel="Gap")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=5, min_n_ticks=1))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tsbias import ops
+from tsbias.ops.wavebound import loss_and_sides
 
 
 class Bounded(NamedTuple):
@@ -58,13 +58,11 @@ def wave_bounded(
     per_element: bool,
 ) -> Bounded:
     """The error of `pred`, held above that of `reference` less `epsilon`."""
-    fused = per_element and not absolute and observed is None
-    with torch.set_grad_enabled(torch.is_grad_enabled() and not fused):
-        risks, reference_risks = (
-            risk(forecast, target, observed, absolute=absolute, per_element=per_element)
-            for forecast in (pred, reference)
-        )
-        bounded = above(risks, reference_risks - epsilon, observed)
-    if fused:
-        return bounded._replace(loss=ops.wavebound_loss(pred, reference, target, epsilon))
-    return bounded
+    if per_element and not absolute and observed is None:
+        loss, sides = loss_and_sides(pred, reference, target, epsilon)
+        return Bounded(loss, (sides < 0).float().mean())
+    risks, reference_risks = (
+        risk(forecast, target, observed, absolute=absolute, per_element=per_element)
+        for forecast in (pred, reference)
+    )
+    return above(risks, reference_risks - epsilon, observed)

@@ -34,7 +34,7 @@ def validate(task: Task, predictor: Predictor, batches: Iterable[Batch]) -> tupl
 
 
 def save_best(folder: Path, predictor: Predictor, sums: SpectralSums, step: int) -> None:
-    """`sums` are those of `forecaster` on the validation part."""
+    """`sums` are those of `predictor` on the validation part."""
     with files.replacing(folder / files.CALIBRATION) as file:
         file.write(to_json(fit_calibration(sums).to_json()))
     save_checkpoint(folder / files.BEST, {"model": predictor.state_dict()}, {"step": step})

@@ -8,6 +8,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
+from tsbias.text import duration
 from tsbias.tui.feed import Feed
 
 _CHIP = 12
@@ -55,12 +56,6 @@ def facts(feed: Feed, until: float) -> list[str]:
         epoch = max(math.ceil(status.step / info.plan.steps_per_epoch), 1)
         found.append(f"epoch {epoch}/{info.plan.epochs}")
     return found
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 class StatusLine(Widget):

@@ -1,28 +1,19 @@
 """The manual's examples, and its Lightning module under other Trainers."""
 
-import re
 from pathlib import Path
 
 import pytest
 import torch
 
+import tsbias
+from tests.manual import examples
 from tsbias.runs import RunReader
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore", "error:.*runs its own code")]
 
-PAGE = Path(__file__).parents[2] / "docs" / "integrations.md"
-
 
 def example(index):
-    """Run one of the page's examples, and give its names."""
-    names = {"__name__": "example"}
-    exec(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[index], names)
-    return names
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    return examples.run(examples.blocks("integrations.md", "python")[index])
 
 
 @pytest.fixture
@@ -49,7 +40,7 @@ def test_the_accelerate_example_runs():
     pytest.importorskip("neuralforecast")
     names = example(0)
     assert len(names["forecast"]) == 24
-    assert f"# {names['report']}" in PAGE.read_text()
+    assert f"# {names['report']}" in examples.text_of("integrations.md")
 
 
 def test_the_run_begins_with_the_sanity_check_and_learns(manual):
@@ -77,3 +68,12 @@ def test_accumulated_batches_in_mixed_precision(manual):
     run = RunReader.whole(Path("runs/mixed"))
     assert module.bound.steps == run.probes[-1].step == 24
     assert run.probes[-1].mse < run.probes[0].mse / 4
+
+
+def test_the_forecasters_own_cross_validation_is_diagnosed():
+    pytest.importorskip("neuralforecast")
+    names = example(0)
+    table = names["forecaster"].cross_validation(names["frame"], n_windows=30, step_size=2)
+    diagnosis = tsbias.analyze(table)
+    assert (diagnosis.sums.windows, diagnosis.sums.horizon) == (30, 24)
+    assert diagnosis.mse == pytest.approx(((table["Autoformer"] - table["y"]) ** 2).mean(), 1e-5)
