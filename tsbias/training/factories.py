@@ -64,7 +64,8 @@ def users_code(what: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        ours = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<frozen")
+        homes = Path(__file__).parents[1], sys.prefix, sys.base_prefix
+        ours = ("<frozen", *(f"{home}/" for home in homes))
         frames = traceback.extract_tb(error.__traceback__)
         theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
         place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
