@@ -25,7 +25,7 @@ def test_ridge_equals_the_fit_on_explicit_windows(seq_len, pred_len, channels):
     expected = np.linalg.solve(gram, x.T @ (y - x.mean(1, keepdims=True))) + 1 / seq_len
     assert_allclose(ridge.weights, expected, atol=1e-9)
     past, future = np.split(every[validation], [seq_len], 1)
-    assert ridge.validation_mse == approx(np.mean((ridge.predict(past) - future) ** 2))
+    assert ridge.validation_mse == approx(np.mean((ridge.weights.T @ past - future) ** 2))
 
 
 def test_ridge_is_shrunk_on_noise_and_exact_on_tones():

@@ -81,7 +81,7 @@ class SpectralAccumulator:
         depth = max(_TILE_DEPTH, _TILE // (self._horizon * self._channels))
         width = max(_TILE_WIDTH, _TILE // (self._horizon * max(1, min(depth, len(true)))))
 
-        def add_columns(first: int) -> list[tuple[Array, Array | int, float]]:
+        def add_columns(first: int) -> list[tuple[Array, Array, float]]:
             totals = []
             columns = slice(first, first + width)
             for block, rows in self._stretches(len(true), depth):

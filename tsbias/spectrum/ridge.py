@@ -17,11 +17,6 @@ class Ridge:
     penalty: float
     validation_mse: float
 
-    def predict(self, inputs: Array) -> Array:
-        """[batch, seq_len, channels] to [batch, pred_len, channels], each from its own past."""
-        weights = self.weights.astype(np.result_type(inputs, np.float32))
-        return np.tensordot(inputs, weights, (1, 0)).transpose(0, 2, 1)
-
 
 def fit_ridge(
     values: Array, train_starts: Array, validation_starts: Array, *, seq_len: int, pred_len: int

@@ -21,7 +21,7 @@ class TileSums:
     tapered: Array
     tones: Array  # [4, channels, tones]
     step_error: Array  # [horizon]
-    step_count: Array | int
+    step_count: Array
     absolute_error: float
     # [windows, channels], over the values scored.
     counts: Array
@@ -54,27 +54,32 @@ def tile_sums(pred: Array, true: Array, observed: Array | None, fit: Array) -> T
     error -= truth
 
     step_error = _step_squares(error)
-    scored = None if observed is None or observed.all() else observed.swapaxes(1, 2).astype(bool)
-    if scored is not None or np.isnan(step_error).any():
-        scored = ~np.isnan(truth) if scored is None else scored & ~np.isnan(truth)
-    if scored is None:
-        counts, first = np.full((windows, channels), horizon), truth[..., 0].copy()
-    else:
-        np.copyto(pair, 0, where=~scored)
-        counts = scored.sum(-1)
-        first = np.take_along_axis(truth, scored.argmax(-1)[..., None], -1)[..., 0]
+    counts, step_count = np.full((windows, channels), horizon), np.full(horizon, windows * channels)
+    first = truth[..., 0].copy()
+    unscored = None if observed is None or observed.all() else np.logical_not(observed)
+    if np.isnan(step_error).any():
+        unscored = np.isnan(true) if unscored is None else unscored | np.isnan(true)
+    if unscored is not None:
+        # Holes are few, and by index they cost far less than a mask does.
+        window, step, channel = np.unravel_index(np.flatnonzero(unscored), true.shape)
+        holes = np.s_[:, window, channel, step]
+        pair[holes] = 0
+        np.subtract.at(counts, (window, channel), 1)
+        np.subtract.at(step_count, step, 1)
+        late = np.nonzero(unscored[:, 0])
+        first[late] = truth[*late, unscored[late[0], :, late[1]].argmin(-1)]
         step_error = _step_squares(error)
     absolute_error = float(np.abs(error).sum())
 
     # Measuring from a true value keeps a large offset out of the transform and the squares.
     truth -= first[..., None]
     means: Array | float = 0.0
-    if scored is not None:
+    if unscored is not None:
         # A hole takes its window's mean on both sides, which keeps the ratios and the MSE exact.
-        centre = pair.sum(-1, float, where=scored) / np.maximum(counts, 1)
-        pair -= centre[..., None].astype(dtype)
-        np.copyto(pair, 0, where=~scored)
-        means = centre
+        pair[holes] = 0
+        means = centre = (np.einsum("swct->swc", pair) / np.maximum(counts, 1)).astype(dtype)
+        pair -= centre[..., None]
+        pair[holes] = 0
     spectra = np.empty((2, windows, channels, horizon // 2 + 1), np.result_type(dtype, 1j))
     np.fft.rfft(pair, norm="forward", out=spectra)
     level, miss = spectra[..., 0].real.astype(float) + means
@@ -84,7 +89,7 @@ def tile_sums(pred: Array, true: Array, observed: Array | None, fit: Array) -> T
         tapered=_moments(_taper(spectra, horizon)),
         tones=_moments((pair @ fit).view(complex)) if fit.size else np.zeros((4, channels, 0)),
         step_error=step_error,
-        step_count=windows * channels if scored is None else scored.sum((0, 1)),
+        step_count=step_count,
         absolute_error=absolute_error,
         counts=counts,
         first=first,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from tsbias.runs import Scores
@@ -92,7 +93,9 @@ def rivals(task: Task, calibration: Calibration | None) -> dict[str, Rival]:
             task.values[: task.splits.borders[1], task.series.targets],
             task.splits.train, task.splits.validation, seq_len=seq_len, pred_len=pred_len,
         )  # fmt: skip
-        named["ridge"] = lambda batch: ridge.predict(batch.past)
+        # In torch: after a product of NumPy's, its threads spin, and slow the model's threefold.
+        weights = torch.from_numpy(ridge.weights.T).float()
+        named["ridge"] = lambda batch: (weights @ torch.from_numpy(batch.past)).numpy()
     named["repeat"] = lambda batch: np.broadcast_to(batch.past[:, -1:], batch.true.shape)
     if period:
         last_cycle = np.arange(pred_len) % period - period
