@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def commands(seq_len: int, pred_len: int) -> Iterator[Call]:
 
 
 def functions(frame: pd.DataFrame, seq_len: int, pred_len: int) -> Iterator[Call]:
-    lengths = {"seq_len": seq_len, "pred_len": pred_len}
+    lengths: dict[str, Any] = {"seq_len": seq_len, "pred_len": pred_len}
     yield "fit", lambda: tsbias.fit(frame, out="fitted", quiet=True, max_steps=STEPS, **lengths)
     run = tsbias.load("fitted")
     yield "load, predict", lambda: tsbias.load("fitted").predict(frame)

@@ -61,7 +61,9 @@ class Feed:
 
     def _start_again(self, stride: int) -> None:
         info = self.reader.info
-        self._history = History(info.step_seconds if info else None)
+        self._history = (
+            History(info.step_seconds, info.data.get("main_period")) if info else History()
+        )
         self._by_channel: list[Array] = []  # `channel_tapered` of each probe in the history
         self._source = (self.reader.generation, stride, info.step_seconds if info else None)
         self._next = 0  # the index of the next probe to keep
@@ -144,7 +146,7 @@ class Moment:
 
     def of_channel(self, channel: int) -> "Moment":
         """With the history of one channel, which follows that channel's own peaks."""
-        sums, history = self.probe.sums, History(self.step_seconds)
+        sums, history = self.probe.sums, History(self.step_seconds, self.history.main_period)
         for step, tapered in zip(self.history.steps, self.by_channel, strict=True):
             sums = _with_spectrum(sums, tapered[..., channel])
             history.add(step, sums)

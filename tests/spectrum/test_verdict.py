@@ -58,6 +58,16 @@ def test_a_peak_is_learnt_from_the_probe_after_which_it_stays_so():
         assert "24 h at step 10. Not learnt by step 10: 6 h (relative error 0.64)" in earlier
 
 
+def test_a_probe_that_shows_no_peak_follows_the_series_main_period():
+    true = windows(noise(1200))[:20] + 0.5 * DAILY[:20]
+    probe = diagnose(true / 2, true)
+    assert not probe.peaks
+    history = History(3600, main_period=24)
+    history.add(0, probe.sums)
+    (track,) = history.tracks
+    assert (track.label, round(track.energy_ratio[0], 6)) == ("24 h", 0.25)
+
+
 def test_a_diverged_probe_is_not_learnt():
     history = follow([(1, 1)])
     history.add(10, sums_of(np.nan * TRUE[..., None], TRUE[..., None]))

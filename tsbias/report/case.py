@@ -53,7 +53,8 @@ def load_case(folder: Path) -> Case:
     run = RunReader.whole(folder)
     assert run.info is not None
     step_seconds, names = run.info.step_seconds, run.info.channels
-    history, samples, part = History(step_seconds), {}, "test part"
+    history = History(step_seconds, run.info.data.get("main_period"))
+    samples, part = {}, "test part"
     sums = run.test_sums()
     latest = None
     for step in sorted({probed.step for probed in run.probes}):

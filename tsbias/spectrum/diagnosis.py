@@ -167,6 +167,15 @@ class Diagnosis:
             horizon=self.sums.horizon,
         )
 
+    def at_period(self, period: float) -> Finding:
+        """The finding for the bins over which the taper spreads a period."""
+        finding = self.examine(self._lobe(1 / period), self.label(period))
+        return replace(finding, frequency=1 / period)
+
+    def _lobe(self, frequency: float) -> slice:
+        nearest = round(frequency * self.sums.horizon)
+        return slice(max(nearest - 1, 1), min(nearest + 2, len(self.frequency)))
+
     def _peaks_of(self, energy: Array) -> list[Finding]:
         averaged = self.blocks * min(self.sums.channels, 4)  # channels are seldom independent
         found = find_peaks(
@@ -179,12 +188,11 @@ class Diagnosis:
 
     def _tone(self, index: int) -> Finding:
         frequency = self.sums.tone_frequencies[index : index + 1]
-        nearest = round(float(frequency[0]) * self.sums.horizon)
         return examine(
             self.sums.tones[..., index : index + 1],
             frequency,
             label=self.label(1 / frequency[0]),
-            bins=slice(max(nearest - 1, 1), min(nearest + 2, len(self.frequency))),
+            bins=self._lobe(float(frequency[0])),
             total=float(self.raw.truth[1:].sum()),
             horizon=self.sums.horizon,
         )

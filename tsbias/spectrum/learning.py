@@ -25,12 +25,12 @@ class Track:
 
 class History:
     """Takes probes one at a time, keeps a few values per bin of each, and follows the first one's
-    tones or peaks."""
+    tones or peaks. If it has too few windows to show any, the series' `main_period` is followed."""
 
-    def __init__(self, step_seconds: float | None = None) -> None:
+    def __init__(self, step_seconds: float | None = None, main_period: int | None = None) -> None:
         self.steps: list[int] = []
         self.frequency: Array = np.zeros(0)
-        self._step_seconds = step_seconds
+        self._step_seconds, self.main_period = step_seconds, main_period
         self._peaks: list[Finding] = []
         self._tapered: list[Array] = []  # [4, bins] for each probe
         self._tracked: list[Array] = []  # [4, peaks]
@@ -39,6 +39,8 @@ class History:
         if not self.steps:
             first = Diagnosis(sums, self._step_seconds)
             self.frequency, self._peaks = first.frequency, first.peaks
+            if not self._peaks and self.main_period and 2 * self.main_period <= sums.horizon:
+                self._peaks = [first.at_period(self.main_period)]
         tapered = sums.tapered.sum(1, dtype=float)
         if len(sums.tone_frequencies):
             tracked = sums.tones.sum(1, dtype=float)[:, np.argsort(sums.tone_frequencies)]
@@ -50,7 +52,7 @@ class History:
 
     def until(self, count: int) -> "History":
         """The history as it stood after `count` probes."""
-        earlier = History(self._step_seconds)
+        earlier = History(self._step_seconds, self.main_period)
         earlier.frequency, earlier._peaks = self.frequency, self._peaks
         earlier.steps = self.steps[:count]
         earlier._tapered, earlier._tracked = self._tapered[:count], self._tracked[:count]
