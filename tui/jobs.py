@@ -22,6 +22,7 @@ from tsbias.runs.jobs import (
     LOG,
     TSBIAS,
     Process,
+    cause_of,
     has_spoken,
     is_busy,
     last_words,
@@ -142,6 +143,4 @@ def standing(folder: Path, status: Status, problem: str = "") -> Standing:
             return Standing("failed", last_words(folder) or "the process ended as it began")
     if problem:
         return Standing("missing", problem)
-    if status.state == "crashed" and (words := last_words(folder)):
-        return Standing("crashed", f"{status.message}; its last output was: {words}")
-    return Standing(status.state, status.message)
+    return Standing(status.state, cause_of(folder, status))

@@ -91,6 +91,12 @@ def last_words(folder: Path) -> str:
     return error_in(tail.rpartition(_PROMPT)[2].partition("\n")[2])
 
 
+def cause_of(folder: Path, status: Status) -> str:
+    """The status's message; of a crashed run, with what its process last printed."""
+    words = last_words(folder) if status.state == "crashed" else ""
+    return f"{status.message}; its last output was: {words}" if words else status.message
+
+
 def error_in(output: str) -> str:
     _, found, error = f"\n{output}".rpartition("\nError: ")
     return error.strip() if found else output.strip().rpartition("\n")[2]

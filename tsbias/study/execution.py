@@ -49,9 +49,7 @@ def standing(cell: Cell) -> tuple[str, str]:
     if not ((cell.folder / INFO).exists() and jobs.has_spoken(cell.folder, status)):
         words = "" if jobs.is_busy(cell.folder) else jobs.last_words(cell.folder)
         return "failed" if words else "waiting", words
-    if status.state == "crashed" and (words := jobs.last_words(cell.folder)):
-        return "crashed", f"{status.message}; its last output was: {words}"
-    return status.state, status.message
+    return status.state, jobs.cause_of(cell.folder, status)
 
 
 def execute(
