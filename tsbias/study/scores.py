@@ -142,7 +142,8 @@ def _pair(group: Group, other: Group, axis: str) -> Record:
     }
     if group.published and other.published:
         ratio = group.published.figures["mse"] / other.published.figures["mse"]
-        record["published_change"] = ratio - 1
+        # One figure that stands beside both sides is no published difference.
+        record["published_change"] = math.nan if ratio == 1 else ratio - 1
     return record
 
 
