@@ -4,6 +4,7 @@
 #include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/ops/mm.h>
+#include <ATen/ops/zeros.h>
 #include <c10/core/CPUAllocator.h>
 
 #include "narrow_product.h"
@@ -43,14 +44,28 @@ void pool_all_tensors() { c10::SetCPUAllocator(&Pool::instance(), 1); }
 
 void empty_cache() { Pool::instance().release(); }
 
+#ifdef TSBIAS_ONEDNN
+// torch refuses the call on a processor without AVX-512, where MKL is as fast anyway.
+static bool onednn_multiplies_floats() {
+  if (!at::native::mkldnn_matmul || !at::hasMKLDNN()) return false;
+  try {
+    const at::Tensor factor = at::zeros({16, 16}, at::kFloat);
+    at::native::mkldnn_matmul(factor, factor, factor.clone(), 0, 1);
+    return true;
+  } catch (const c10::Error&) {
+    return false;
+  }
+}
+#endif
+
 static void multiply_matrices(const at::Tensor& left, const at::Tensor& right, at::Tensor& out) {
 #ifdef TSBIAS_ONEDNN
   // Only plain products of full matrices go this way: adding to a single row of `out` overruns a
   // buffer in oneDNN 3.12.
   const bool thin = std::min({left.size(0), left.size(1), right.size(1)}) < 16;
-  if (!thin && out.scalar_type() == at::kFloat && at::native::mkldnn_matmul && at::hasMKLDNN() &&
-      at::globalContext().userEnabledMkldnn()) {
-    return at::native::mkldnn_matmul(left, right, out, 0, 1);
+  if (!thin && out.scalar_type() == at::kFloat && at::globalContext().userEnabledMkldnn()) {
+    static const bool offered = onednn_multiplies_floats();
+    if (offered) return at::native::mkldnn_matmul(left, right, out, 0, 1);
   }
 #endif
   at::mm_out(out, left, right);

@@ -13,7 +13,9 @@ import torch
 
 from tests.native.helpers import ROOT, python, succeeded
 from tsbias import RunError
+from tsbias.ops.health import check_ops
 from tsbias.ops.native.build import cache_folder, find_binary, import_binary
+from tsbias.ops.native.loader import binary_for
 from tsbias.ops.native.recipe import Recipe, cpu_recipe
 
 SOURCE = """
@@ -103,6 +105,17 @@ def test_doctor_finds_each_kernel_sound():
     on_cpu = [op for op in report["ops"] if op["device"] == "cpu"]
     assert len(on_cpu) >= 6
     assert all(op["backend"] == "native-cpu" and op["sound"] for op in on_cpu)
+
+
+def test_doctor_names_a_kernel_that_raises_and_checks_the_others(monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("not on this processor\nframe #0")
+
+    monkeypatch.setattr(binary_for("cpu").module, "matrix_product", refuse)
+    checks = {check.op: check for check in check_ops() if check.device == "cpu"}
+    assert checks["linear"].reason == "WRONG: it raised not on this processor"
+    assert not checks["linear"].sound
+    assert checks["wavebound_loss"].sound
 
 
 @pytest.mark.skipif(

@@ -25,6 +25,8 @@ def test_a_lower_tier(tier):
     if torch.backends.cpu.get_cpu_capability() not in TIERS[TIERS.index(tier) + 1 :]:
         pytest.skip(f"{tier} is not below this machine's own tier")
     chosen = {"ATEN_CPU_CAPABILITY": tier.lower(), "TSBIAS_BACKEND": "native"}
+    # torch's libraries ask the processor themselves, and refuse some calls on an older one.
+    chosen |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
     assert f"{tier}," in succeeded(python("-m", "tsbias", "doctor", **chosen)).stdout
     succeeded(python(*OP_TESTS, "--deselect", "tests/ops/test_errors.py", **chosen))
 

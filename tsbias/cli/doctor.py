@@ -27,4 +27,4 @@ def command(as_json: bool) -> None:
             reason, previous = "as above" if repeated else check.reason, check.reason
             click.echo(f"{check.device:<8}{check.op:<22}{check.backend:<13}{reason}")
     if not all(check.sound for check in checks):
-        raise RunError("a kernel gives wrong results here; set TSBIAS_BACKEND=torch to avoid it")
+        raise RunError("a kernel does not work here; set TSBIAS_BACKEND=torch to avoid it")

@@ -8,7 +8,7 @@ import torch
 from tsbias import __version__
 from tsbias.ops.native.loader import backend, backend_choice, binary_for
 from tsbias.ops.precision import native_bf16
-from tsbias.ops.selfcheck import TRIALS
+from tsbias.ops.selfcheck import TRIALS, failure_from
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,9 @@ def _check(device: str, op: str) -> OpHealth:
         return OpHealth(device, op, "torch", "torch's own is used on this device")
     for kernel in binary.withdrawn.keys() & trial.kernels:
         return OpHealth(device, op, "torch", f"withdrawn: {binary.withdrawn[kernel]}")
-    error, failure = trial.outcome(torch.device(device))
+    try:
+        error, failure = trial.outcome(torch.device(device))
+    except RuntimeError as raised:
+        failure = failure_from(raised)
     verdict = f"WRONG: it {failure}" if failure else f"matches the fallback to {error:.0e}"
     return OpHealth(device, op, backend(device), verdict, not failure)

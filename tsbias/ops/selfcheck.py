@@ -54,6 +54,10 @@ class Trial:
         return largest, ""
 
 
+def failure_from(error: RuntimeError) -> str:
+    return "raised " + str(error).partition("\n")[0]
+
+
 def _run(shapes: Shapes, call: Call, device: torch.device, dtype: torch.dtype) -> list[Tensor]:
     """The output and the gradients, from values that every type holds exactly."""
     generator = torch.Generator().manual_seed(0)
@@ -145,7 +149,7 @@ def _try_the_rest(binary: Path, device: torch.device, draft: Path) -> None:
                     del verdicts[op]
                     draft.write_text(json.dumps(verdicts))
                 else:
-                    note(op, "raised " + str(error).partition("\n")[0])
+                    note(op, failure_from(error))
                 raise
 
 
