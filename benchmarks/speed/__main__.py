@@ -10,7 +10,7 @@ import click
 
 from benchmarks.speed import worker
 from benchmarks.speed.cases import SIDES, SUITES, Case
-from tsbias.ops import backend
+from tsbias.ops import backend, native_bf16
 from tsbias.ops.health import environment
 
 _MEMORY_SIDES = ("trainer", "trainer-bf16", "tsbias", "peer", "fallback", "compiled")
@@ -109,6 +109,8 @@ def main(
     if importlib.util.find_spec("neuralforecast") is None:
         click.echo("The peer is absent, so it is left out. To add it: pip install -e '.[bench]'")
         skipped |= {name for name, side in SIDES.items() if side.code == "peer"}
+    if not native_bf16(device):  # where it is emulated, one step can take minutes
+        skipped |= {name for name, side in SIDES.items() if side.bf16}
     click.echo("; ".join([*(f"{k} {v}" for k, v in environment().items()), backend(device)]))
     bench = Bench(device, rounds)
     for name in suites or SUITES:
