@@ -109,6 +109,19 @@ def test_a_workbooks_numbers_stay_numbers_beside_text_with_decimal_commas(tmp_pa
     assert read(tmp_path / "a.xlsx").values.ravel().tolist() == [1.234, 2.5, 3.125, 4.75]
 
 
+@pytest.mark.parametrize("rows", [60, 2000])
+@pytest.mark.parametrize("style", ["{:.2f} €", "{:,.2f}"])
+def test_numbers_with_bytes_of_another_encoding_are_not_dropped(tmp_path, style, rows):
+    frame = table(rows)
+    cells = [style.format(value).replace(",", "\xa0") for value in frame["load"]]
+    path = saved(tmp_path, frame.assign(load=cells).to_csv(index=False).encode("cp1252"))
+    with pytest.raises(InputError, match=r"column 'load'.*--encoding"):
+        read(path)
+    assert_holds(read(path, encoding="cp1252"), frame)
+    remarks = frame.assign(remark="Küche 2").to_csv(index=False).encode("cp1252")
+    assert_holds(read(saved(tmp_path, remarks)), frame)
+
+
 def test_encodings(tmp_path):
     text = CSV.decode().replace("temp", "temp °C")
     wide = saved(tmp_path, text.encode("utf-16"))

@@ -131,3 +131,9 @@ def test_a_long_table_without_its_key_is_refused():
         read(frame)
     averaged = read(frame, series_column="none").values[:, 0]
     np.testing.assert_allclose(averaged, table()[["load", "temp"]].mean(axis=1))
+
+
+def test_a_sparse_file_is_read_again_at_its_own_step():
+    frame = table(900, "D")[np.random.default_rng(0).random(900) < 0.15]
+    series = read(frame)
+    np.testing.assert_array_equal(read(frame, series).values, series.values)

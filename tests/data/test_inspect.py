@@ -50,10 +50,11 @@ def test_bad_input_is_a_message_and_exit_2():
     assert "--missing has no effect" in result.stderr
 
 
-def test_the_input_suggested_for_five_years_of_months_holds_a_year(tmp_path):
-    frame = table(60, "MS")[["when"]].assign(load=np.sin(2 * np.pi * np.arange(60) / 12))
+@pytest.mark.parametrize(("months", "horizon"), [(48, 2), (60, 3)])
+def test_the_input_suggested_for_a_few_years_of_months_holds_a_year(tmp_path, months, horizon):
+    frame = table(months, "MS")[["when"]].assign(load=np.sin(2 * np.pi * np.arange(months) / 12))
     lengths = json.loads(inspect(saved(tmp_path, frame), "--json").stdout)["lengths"]
-    assert (lengths["seq_len"], lengths["pred_len"]) == (12, 3)
+    assert (lengths["seq_len"], lengths["pred_len"]) == (12, horizon)
 
 
 def test_small_variation_on_a_large_level_is_shown(tmp_path):

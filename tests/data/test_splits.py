@@ -44,6 +44,15 @@ def test_too_few_rows_names_the_rows_needed_and_lengths_that_fit():
         make_splits(read(table(3)), CONFIG, 96, 96)
 
 
+@pytest.mark.parametrize(("rows", "length"), [(50, 12), (500, 96), (777, 96)])
+def test_too_few_rows_names_a_split_that_fits(rows, length):
+    series = read(table(rows))
+    with pytest.raises(InputError, match="--split") as error:
+        make_splits(series, CONFIG, length, length)
+    split = re.search(r"--split (\S+)\. ", str(error.value))[1]
+    assert len(make_splits(series, DataConfig(split=split), length, length).test)
+
+
 def test_no_window_spans_a_long_gap():
     series = read(table(900).drop(index=range(200, 368)))
     splits = make_splits(series, CONFIG, 24, 12)

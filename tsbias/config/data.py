@@ -89,7 +89,7 @@ BENCHMARKS = {
 
 _FILE_SETTINGS = (
     "time_column", "series_column", "missing", "date_order", "decimal", "max_gap", "sheet",
-    "time_zone", "encoding",
+    "time_zone", "encoding", "amounts",
 )  # fmt: skip
 _GENERATOR_SETTINGS = ("tones", "amplitudes", "points", "step", "noise", "noise_seed")
 _KINDS_OF_SETTING: dict[str, tuple[Kind, ...]] = {
@@ -141,6 +141,10 @@ class DataConfig(Settings):
     decimal: Literal["point", "comma"] | None = setting(
         None, "The decimal mark; found if not given."
     )
+    amounts: bool | None = setting(
+        None, "Rows are amounts, such as orders: those of a step add up, and a step with none is "
+        "0. Otherwise they are readings, and a step with none is a hole.",
+    )  # fmt: skip
     max_gap: int = setting(
         24, "The longest hole, in steps, that is filled; a longer one breaks the series.",
         low=0, high=MAX_ROWS,
@@ -185,6 +189,8 @@ class DataConfig(Settings):
             return "data"
         if name == "noise_seed" and not self.noise:
             return "noise"
+        if name == "max_gap" and self.amounts:
+            return "amounts"
         return super().unmet(name)
 
     def refuse_idle(self, given: Iterable[str]) -> None:
@@ -195,4 +201,6 @@ class DataConfig(Settings):
                 raise SettingError(name, f"has no effect with {data}; it is for {kinds}")
             if self.unmet(name) == "noise":
                 raise SettingError(name, "has no effect without --noise")
+            if self.unmet(name) == "amounts":
+                raise SettingError(name, "has no effect with --amounts, which leaves no holes")
             super().refuse_idle([name])

@@ -66,7 +66,8 @@ def find_keys(
         f"{counted(len(first), 'row')} repeat a time with other values (first: {first.iloc[0]} on "
         f"{reading.at(first.index[0])}), as in a long table of several series, but no column "
         "tells the series apart. Name it with --series-column, give --series-column none to "
-        "average them, or --time-column none to take the rows as they come"
+        "average them (with --amounts, to add them up), or --time-column none to take the rows as "
+        "they come"
     )
 
 

@@ -76,11 +76,25 @@ def read_numbers(table: Table, reading: Reading) -> dict[str, Numbers]:
             column = _parse(text, marks[name], reading.config.missing)
             if len(typed):
                 column.values = np.where(np.isnan(typed), column.values, typed)
+        if text is not None and column.stray is not None:
+            _refuse_garbled(name, pc.filter(text, column.stray), reading)
         numbers[name] = column.without(np.isinf(column.values))
     if owed := {name: c.owed for name, c in numbers.items() if c.owed and c.numeric}:
         example = quoted(next(iter(owed.values())))
         reading.notes.append(f"Read cells such as {example} as negative, in {listed(owed)}.")
     return numbers
+
+
+def _refuse_garbled(name: str, strays: Any, reading: Reading) -> None:
+    """A byte that is no text may be a currency, a space between digits, or a minus sign."""
+    strays = pc.filter(strays, pc.match_substring(strays, "\ufffd"))
+    garbled = pc.filter(strays, _matches(strays, r"^\PL*\d\PL*$"))
+    if len(garbled) > 1:
+        raise reading.error(
+            f"numbers such as {quoted(garbled[0].as_py())} in column {quoted(name)} hold bytes "
+            f"that are not {reading.config.encoding} text. Give --encoding: cp1252 for a file "
+            "from Excel on Windows"
+        )
 
 
 def without_markers(numbers: dict[str, Numbers], reading: Reading) -> dict[str, Numbers]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from tsbias.config.data import DataConfig, kind_of
 from tsbias.config.fields import SettingError
+from tsbias.data.amounts import add_up, refuse_unsaid_zeros
 from tsbias.data.benchmarks import benchmark_file
 from tsbias.data.channels import note_oddities, note_strays, select, usable_columns
 from tsbias.data.clock import find_clock, is_dated, read_times, stamped_rows
@@ -20,6 +21,7 @@ from tsbias.data.long import find_keys, number_series, rows_by_label, sources_of
 from tsbias.data.numbers import read_numbers, without_markers
 from tsbias.data.regularity import best_fit
 from tsbias.data.series import Mask, Series
+from tsbias.data.steps import DAY
 from tsbias.data.table import Reading, Table
 from tsbias.data.timeline import Dated, lay_out
 from tsbias.text import counted
@@ -118,8 +120,14 @@ def _clean(table: Table, reading: Reading) -> Series:
         name: Channel(readings[sources[name].column], members[sources[name].label])
         for name in columns
     }
-    required = columns if reading.like or reading.config.columns else targets
-    grid = fill_grid(channels, offsets, required, timeline.when, reading)
+    if reading.config.amounts is None and not reading.like:
+        by_day = isinstance(timeline, Dated) and timeline.step.seconds >= DAY
+        refuse_unsaid_zeros(channels, offsets, by_day, reading)
+    if reading.config.amounts:
+        grid = add_up(channels, offsets, reading)
+    else:
+        required = columns if reading.like or reading.config.columns else targets
+        grid = fill_grid(channels, offsets, required, timeline.when, reading)
     times = step = ticks = None
     if isinstance(timeline, Dated):
         times, step = timeline.stamps(grid.offsets), timeline.step

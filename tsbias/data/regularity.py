@@ -67,7 +67,8 @@ def place(times: pd.DatetimeIndex, reading: Reading) -> tuple[Step, pd.Timestamp
     moves = np.diff(fit.offsets)
     if known and len(moves) and (np.mean(moves == 0) > 0.1 or np.mean(moves == 1) < 0.2):
         found = best_fit(distinct).step
-        raise reading.error(f"has a step of {found}, but the model was trained at {known}")
+        if str(found) != str(known):
+            raise reading.error(f"has a step of {found}, but the model was trained at {known}")
     if (
         fit.exact < 0.8
         and fit.step.unit != "month"

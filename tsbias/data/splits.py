@@ -1,8 +1,9 @@
 """Training, validation and test parts of a series, and their windows."""
 
 import bisect
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -122,6 +123,12 @@ def _too_short(series: Series, config: DataConfig, part: str, seq_len: int, pred
         cause = f"the standard {part} part of {series.name} is too short for {lengths}."
     elif len(series) < needed:
         cause = f"{series.name} has {len(series):,} rows, but {lengths} need {needed:,}."
+        if seq_len + 3 * pred_len <= len(series):
+            share = math.ceil(1000 * (pred_len + 0.5) / len(series)) / 1000
+            wider = (round(1 - 2 * share, 3), share, share)
+            borders = _share_out(len(series), replace(config, split=wider))
+            if all(map(len, _starts(series, borders, seq_len, pred_len))):
+                cause += f" They fit with --split {','.join(map(str, wider))}."
     else:
         cause = (
             f"{lengths} need {seq_len + pred_len:,} rows in a row, and the {part} part of "

@@ -63,7 +63,7 @@ def _suitable_lengths(
         horizons = max(1, room // period // 3)
         inputs = 2 * horizons
     # Where rows are few, an input that sees the main cycle once is worth more than more windows.
-    cycle = next((round(p) for p in periods if p <= min(_LONGEST_PERIOD, train_rows / 3)), 1)
+    cycle = next((round(p) for p in periods if p <= min(_LONGEST_PERIOD, train_rows / 2)), 1)
     wanted = {"seq_len": max(inputs * period, cycle), "pred_len": horizons * period}
     lengths = fitting_lengths(series, config, **wanted | data_defaults(config.data))
     if lengths is None:
