@@ -47,6 +47,18 @@ def test_main_periods_survive_noise_a_trend_and_holes():
     assert [found.main_period(longest) for longest in (336, 96, 12)] == [168, 24, None]
 
 
+def test_the_main_period_is_the_whole_cycle_and_not_its_strongest_harmonic():
+    shop = np.tile([1, 0.95, 1, 1.05, 1.3, 1.7, 0], 150) + 0.05 * noise(1050)
+    hour = np.arange(96 * 60) % 96 / 4
+    meter = 1.2 * np.exp(-((hour - 19) ** 2) / 3) + 0.7 * np.exp(-((hour - 7.5) ** 2) / 1.5)
+    for series, step, period in ((shop, DAY, 7), (meter, 900, 96)):
+        found = series_spectrum(series, step)
+        assert found.peaks[0].period <= period / 2
+        assert found.main_period(400) == period
+    # Half a day after, a daily cycle is upside down, however well its harmonic repeats.
+    assert series_spectrum(tone(144) + 0.3 * tone(72)).main_period(96) is None
+
+
 @pytest.mark.parametrize("rows", [1, 2, 5, 100, 1000, 20_000])
 def test_series_without_a_period_have_no_peak(rows):
     for series in (np.ones(rows), np.arange(rows), noise(rows), noise(rows, 3).cumsum(0)):

@@ -81,3 +81,23 @@ def test_ridge_without_skill_proves_nothing_predictable():
         diagnose(0.5 * noise(*true.shape, seed=1), true), {"ridge": diagnose(0 * true, true)}
     )
     assert "Damping it would remove about 20%" in text[0]
+
+
+def test_without_intervals_a_gap_is_neither_claimed_nor_denied():
+    true, good = TRUE[:9], (DAILY + FAST)[:9]
+    references = {"ridge": good, "repeat": 0 * true, "calibrated": good + 2}
+    text = verdict(
+        diagnose(good + 0.5, true), {n: diagnose(p, true) for n, p in references.items()}
+    )
+    assert "less there, but the windows are too few to be sure" in text[0]
+    assert "above that of ridge" in text[-2] and "below that of repeat" in text[-2]
+    assert "changes it to" in text[-1]
+
+
+def test_a_channel_that_holds_most_of_the_error_is_named():
+    flag = windows(noise(1200, seed=5))
+    true = np.stack([TRUE, 1e3 * flag, TRUE], -1)
+    pred = np.stack([DAILY + FAST, 0 * flag, DAILY + FAST], -1)
+    names = ["units", "promo", "revenue"]
+    assert "One channel, promo, holds 98% of the error" in str(diagnose(pred, true, names=names))
+    assert "One channel" not in str(diagnose(0 * true, true, names=names))

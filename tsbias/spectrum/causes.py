@@ -9,7 +9,15 @@ from tsbias.spectrum.diagnosis import Diagnosis
 from tsbias.spectrum.findings import Finding, Status
 from tsbias.spectrum.moments import ERROR, Moments, divide
 from tsbias.spectrum.periods import range_label
-from tsbias.spectrum.thresholds import FLAT, NO_SKILL, WELL_APART, WORTH_A_REMEDY, WORTH_A_SENTENCE
+from tsbias.spectrum.thresholds import (
+    FLAT,
+    NO_SKILL,
+    STANDS_APART,
+    WELL_APART,
+    WORTH_A_REMEDY,
+    WORTH_A_SENTENCE,
+)
+from tsbias.text import printable
 
 _FAULTS = (Status.OVER_SMOOTHED, Status.INVENTING, Status.EARLY, Status.LATE)
 _LOOKS = {
@@ -45,11 +53,31 @@ def causes(diagnosis: Diagnosis, ridge: Diagnosis | None) -> list[str]:
     elif diagnosis.blocks == 1:
         sentences.append(
             "There are no intervals, because the windows hold less than two separate horizons: "
-            "the figures describe this stretch only. Forecast a longer one to get a verdict."
+            "the figures describe this stretch only. A verdict needs more windows or a shorter "
+            "horizon."
         )
     elif not any(finding.status in (*_FAULTS, Status.UNSURE) for finding in findings):
         sentences.append("No band is too weak, too strong or mistimed: nothing to fix by scaling.")
-    return sentences + _missed_constants(diagnosis)
+    return sentences + _worst_channel(diagnosis) + _missed_constants(diagnosis)
+
+
+def _worst_channel(diagnosis: Diagnosis) -> list[str]:
+    """One channel that cannot be forecast, such as a flag, would speak for all of them."""
+    channels = Moments(diagnosis.sums.channel_raw.sum(1, dtype=float))
+    errors = divide(channels.error, channels.truth)
+    others = np.count_nonzero(np.isfinite(errors)) - 1
+    if others < 1 or len(errors) < diagnosis.sums.channels:
+        return []
+    worst, total = int(np.nanargmax(errors)), np.nansum(errors)
+    usual = (total - errors[worst]) / others
+    if errors[worst] <= max(total / 2, STANDS_APART * usual):
+        return []
+    return [
+        f"One channel, {printable(diagnosis.names[worst])}, holds {errors[worst] / total:.0%} of "
+        f"the error, so the figures above are mostly its own: its relative error is "
+        f"{errors[worst]:.2g}, and that of the rest {usual:.2g}. If it need not be forecast, leave "
+        "it out of the targets."
+    ]
 
 
 def _missed_constants(diagnosis: Diagnosis) -> list[str]:
@@ -98,12 +126,12 @@ def _level(diagnosis: Diagnosis, ridge: Diagnosis | None) -> str:
     if ridge is None:
         return f"{text} Normalising each window by its input, or a longer input, may lower it."
     if _clearly_better(ridge, diagnosis, [0]):
-        saved = 1 - ridge.raw.error[0] / diagnosis.raw.error[0]
         return (
-            f"{text} Ridge has {saved:.0%} less there: try normalising each window by its input "
-            "or, if that is done, longer training."
+            f"{text} Ridge has {_saved(ridge, diagnosis, [0]):.0%} less there: try normalising "
+            "each window by its input or, if that is done, longer training."
         )
-    return f"{text} Ridge is not clearly better there: try a longer input or more columns."
+    no_better = "Ridge is not clearly better there: try a longer input or more columns."
+    return f"{text} {_perhaps_better(ridge, diagnosis, [0]) or no_better}"
 
 
 def _bands(
@@ -162,7 +190,7 @@ def _bands(
         "Ridge shows no clearly greater skill there, so the rest may be unpredictable from this "
         "input: try a longer one."
     )
-    return f"{text} {unlearnt or unpredictable}"
+    return f"{text} {unlearnt or _perhaps_better(ridge, diagnosis, bins) or unpredictable}"
 
 
 def _unlearnt(diagnosis: Diagnosis, bins: list[int], ridge: Diagnosis | None) -> str:
@@ -180,10 +208,22 @@ def _unlearnt(diagnosis: Diagnosis, bins: list[int], ridge: Diagnosis | None) ->
     return advice if theirs > max(ours, NO_SKILL) else ""
 
 
-def _clearly_better(reference: Diagnosis, diagnosis: Diagnosis, bins: list[int]) -> bool:
-    ours, theirs = (d.sums.raw[ERROR][:, bins].sum(-1) for d in (diagnosis, reference))
-    saved = ours - theirs
-    return bool(saved.sum() > WELL_APART * ours.sum() and total_interval(saved).low > 0)
+def _saved(ridge: Diagnosis, diagnosis: Diagnosis, bins: list[int]) -> float:
+    """The share of the error in these bins that ridge does not make."""
+    return 1 - float(divide(ridge.raw.error[bins].sum(), diagnosis.raw.error[bins].sum()))
+
+
+def _clearly_better(ridge: Diagnosis, diagnosis: Diagnosis, bins: list[int]) -> bool:
+    ours, theirs = (d.sums.raw[ERROR][:, bins].sum(-1) for d in (diagnosis, ridge))
+    return _saved(ridge, diagnosis, bins) > WELL_APART and total_interval(ours - theirs).low > 0
+
+
+def _perhaps_better(ridge: Diagnosis, diagnosis: Diagnosis, bins: list[int]) -> str:
+    """A gap that the windows cannot confirm is not evidence that there is none."""
+    saved = _saved(ridge, diagnosis, bins)
+    if not saved > WELL_APART or _clearly_better(ridge, diagnosis, bins):
+        return ""
+    return f"Ridge has {saved:.0%} less there, but the windows are too few to be sure of that."
 
 
 def _where(diagnosis: Diagnosis, bands: Sequence[Finding]) -> str:

@@ -12,6 +12,7 @@ from tsbias.spectrum.learning import History, Track
 
 CALIBRATED = "calibrated"  # the reference that is the same forecast, after calibration
 _UNCLEAR = "not clearly different from"
+_PLAINLY = {-1: "below that of", 0: "the same as that of", 1: "above that of"}
 
 
 def verdict(
@@ -58,7 +59,7 @@ def _comparison(diagnosis: Diagnosis, references: Mapping[str, Diagnosis]) -> st
         low, high = total_interval(diagnosis.sums.block_error - reference.sums.block_error)
         relation = "worse than" if low > 0 else "better than" if high < 0 else _UNCLEAR
         if diagnosis.blocks == 1:
-            relation = "above that of" if diagnosis.mse > reference.mse else "at most that of"
+            relation = _PLAINLY[(diagnosis.mse > reference.mse) - (diagnosis.mse < reference.mse)]
         groups.setdefault(relation, []).append(f"{name} ({reference.mse:.4g})")
     clauses = [f"{relation} {in_words(names)}" for relation, names in groups.items()]
     return f"The MSE of {diagnosis.mse:.4g} is {'; '.join(clauses)}."
@@ -67,4 +68,6 @@ def _comparison(diagnosis: Diagnosis, references: Mapping[str, Diagnosis]) -> st
 def _calibration(diagnosis: Diagnosis, calibrated: Diagnosis) -> str:
     low, high = total_interval(diagnosis.sums.block_error - calibrated.sums.block_error)
     effect = "lowers it to" if low > 0 else "raises it to" if high < 0 else "makes no clear change:"
+    if diagnosis.blocks == 1:
+        effect = "changes it to"
     return f"A calibration fitted on the validation part {effect} {calibrated.mse:.4g}."

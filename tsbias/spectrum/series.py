@@ -9,6 +9,8 @@ from tsbias.spectrum.moments import TRUTH, Array
 from tsbias.spectrum.periods import Peak, find_peaks
 
 _MAX_SEGMENT, _MAX_CHANNELS, _MAX_SEGMENTS = 4096, 32, 64
+_MAX_HARMONIC = 8
+_NEARLY = 0.95  # as good as the best, so that the shorter of two such periods is taken
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +20,16 @@ class SeriesSpectrum:
     peaks: list[Peak]  # strongest first
 
     def main_period(self, longest: int) -> int | None:
-        """The strongest period of at most `longest` steps, in whole steps."""
-        return next((round(p.period) for p in self.peaks if round(p.period) <= longest), None)
+        """The whole number of steps, up to `longest`, after which the peaks best come round again.
+
+        That is seldom the strongest peak: a shop's week has more energy at a third of a week.
+        """
+        periods, shares = np.reshape([(p.period, p.share) for p in self.peaks], (-1, 2)).T
+        lags = np.unique(np.outer(np.arange(1, _MAX_HARMONIC + 1), periods).round())
+        lags = lags[lags <= longest]
+        likeness = np.cos(2 * np.pi * lags[:, None] / periods) @ shares
+        best = likeness.max(initial=0)
+        return int(lags[likeness >= _NEARLY * best][0]) if best else None
 
 
 def series_spectrum(values: Array, step_seconds: float | None = None) -> SeriesSpectrum:

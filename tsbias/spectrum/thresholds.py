@@ -13,6 +13,7 @@ FAR_SKILLED = 0.8  # and after a long shift, which also moves a forecast that fa
 LEARNT = 0.25  # the relative error under which a band or a peak is learnt
 NO_SKILL = 0.2  # the coherence under which the verdict speaks of no skill
 WORTH_A_SENTENCE = 0.05  # the share of the error that a cause needs in the verdict
+STANDS_APART = 3.0  # times the others' relative error, from which the verdict names a channel
 WORTH_A_REMEDY = 0.01  # the share that scaling must remove for the verdict to advise it
 
 PEAK_SHARE = 2e-3  # the share of the true energy that a peak needs

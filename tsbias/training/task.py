@@ -57,7 +57,7 @@ class Task:
 
     @cached_property
     def main_period(self) -> int | None:
-        """The targets' strongest period in the training part, of those that fit in the input."""
+        """The targets' main period in the training part, of those that fit in the input."""
         train = self.values[: self.splits.train_rows, self.series.targets]
         step = self.series.step
         seconds = step.seconds if step else None
