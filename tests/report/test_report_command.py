@@ -85,7 +85,7 @@ def test_figures_draw_the_logged_ratios(tmp_path):
 
 def test_several_runs_side_by_side(tmp_path):
     good, bad = log(tmp_path / "a/run", [(0, 0), (1, 1)]), log(tmp_path / "b/run", [(0.5, 0.5)])
-    assert [case.name for case in load_cases([tmp_path, good])] == [str(good), str(bad)]
+    assert [case.name for case in load_cases([tmp_path, good])[0]] == [str(good), str(bad)]
     assert "Side by side" in run(good, bad).stdout
     found = json.loads(run(good, bad, "--json").stdout)["runs"]
     assert [each["mse"] for each in found] == approx([0, 0.25])
@@ -101,6 +101,13 @@ def test_a_folder_without_spectra_exits_with_2(tmp_path):
     for folder, message in ((tmp_path / "none", "no run"), (log(tmp_path / "a", []), "no spectra")):
         result = run(folder)
         assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_a_run_without_spectra_does_not_hold_up_the_others(tmp_path):
+    log(tmp_path / "empty", []), log(tmp_path / "full", [(1, 1)])
+    result = run(tmp_path, "--json")
+    assert [each["run"] for each in json.loads(result.stdout)["runs"]] == ["full"]
+    assert "empty has no spectra" in result.stderr
 
 
 def drawn(chart, width):

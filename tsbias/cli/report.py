@@ -27,7 +27,9 @@ def command(runs: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     RUN is a run's folder, or a folder of runs. A finished run is diagnosed on its test part, and
     any other on its last probe.
     """
-    cases = load_cases(runs)
+    cases, left_out = load_cases(runs)
+    for reason in left_out:
+        click.echo(f"Left out, as {reason}.", err=True)
     if as_json:
         print_json({"runs": [{"run": case.name, **describe(case)} for case in cases]})
     else:

@@ -48,6 +48,10 @@ class Case:
         return f"after step {step:,}"
 
 
+class _NoSpectra(InputError):
+    pass
+
+
 def load_case(folder: Path) -> Case:
     """A run's test part against its references; before it has finished, its last probe."""
     run = RunReader.whole(folder)
@@ -63,7 +67,7 @@ def load_case(folder: Path) -> Case:
         samples[step] = latest.samples
     if not sums:
         if latest is None:
-            raise InputError(f"{folder} has no spectra yet: its state is {run.status.state}")
+            raise _NoSpectra(f"{folder} has no spectra yet: its state is {run.status.state}")
         sums, part = {"model": latest.sums}, f"probe at step {latest.step:,}, {run.status.state}"
     diagnoses = {name: Diagnosis(item, step_seconds, names) for name, item in sums.items()}
     config = run.info.config
@@ -72,13 +76,22 @@ def load_case(folder: Path) -> Case:
     return Case(name, diagnoses.pop("model"), diagnoses, history, about, run, samples)
 
 
-def load_cases(folders: Sequence[Path]) -> list[Case]:
-    """The runs in or under the folders, named by their own, or by its path where names clash."""
+def load_cases(folders: Sequence[Path]) -> tuple[list[Case], list[str]]:
+    """The runs in or under the folders, and why any was left out.
+
+    Each is named by its folder, or by its path where names clash.
+    """
     found = [run for folder in folders for run in find_runs(folder) or [folder]]
-    folders = list({folder.resolve(): folder for folder in found}.values())
-    cases = [load_case(folder) for folder in folders]
-    names = [case.name for case in cases]
+    cases, left_out = dict[Path, Case](), list[str]()
+    for folder in {folder.resolve(): folder for folder in found}.values():
+        try:
+            cases[folder] = load_case(folder)
+        except _NoSpectra as error:
+            left_out.append(str(error))
+    if not cases:
+        raise InputError(left_out[0])
+    names = [case.name for case in cases.values()]
     return [
         replace(case, name=str(folder)) if names.count(case.name) > 1 else case
-        for case, folder in zip(cases, folders, strict=True)
-    ]
+        for folder, case in cases.items()
+    ], left_out

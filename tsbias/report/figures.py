@@ -94,9 +94,8 @@ def _stages(case: Case, draw: Callable[[Axes, Case, Samples], None]) -> Figure:
     if draw is _spectrum:
         drawn = [np.asarray(line.get_ydata()) for axes in panels for line in axes.lines]
         style.energy_axis(panels[0], *drawn)
-    panels[0].set_ylabel(
-        "Energy" if draw is _spectrum else style.shortened(case.diagnosis.names[0])
-    )
+    channel = style.shortened(case.diagnosis.names[0]) + (", scaled" if case.config else "")
+    panels[0].set_ylabel("Energy" if draw is _spectrum else channel)
     figure.legend(handles=list(panels[0].lines), loc="outside lower center", ncols=3)
     return figure
 

@@ -48,7 +48,8 @@ def settings(case: Case) -> dict[str, str]:
     provenance = case.run.info.provenance if case.run and case.run.info else None
     if not (case.config and provenance):
         return {}
-    facts = {**vars(case.config), **vars(provenance)}
+    used = {name: value for name, value in vars(case.config).items() if not case.config.unmet(name)}
+    facts = used | vars(provenance)
     facts |= facts.pop("versions") | facts.pop("fourier_modes")
     return {name: _plain(value) for name, value in facts.items() if value not in (None, ())}
 
