@@ -20,7 +20,7 @@ import click
 import torch
 
 from benchmarks.speed.cases import OPS, SUITES
-from tsbias.config import MODELS
+from tsbias.config.model import MODELS, UNTRAINED
 from tsbias.ops.native.toolkit import cuda_home
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -94,7 +94,7 @@ def training_jobs(runs: Path) -> list[Job]:
             must_not_say=("CUDA graph", "fallbacks"),
         )
         for model in MODELS
-        if model != "repeat"
+        if model not in UNTRAINED
     ]
 
 

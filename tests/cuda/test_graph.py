@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tsbias import models, ops
 from tsbias.config import Config
-from tsbias.config.model import MODELS, TRANSFORMERS
+from tsbias.config.model import MODELS, TRANSFORMERS, UNTRAINED
 from tsbias.training.batches import Batch
 from tsbias.training.graph import CudaRecorder, ReplayedStep, stepper
 from tsbias.training.learner import Learner
@@ -22,7 +22,7 @@ SETTINGS = [
     {"model": "autoformer", "regularizer": "constant-flooding", "loss": "fredf"},
     {"model": "fedformer", "regularizer": "wavebound", "precision": "bf16"},
     {"model": "fedformer", "variant": "released", "regularizer": "ema", "loss": "amse"},
-    *({"model": model} for model in MODELS if model not in (*TRANSFORMERS, "repeat")),
+    *({"model": model} for model in MODELS if model not in (*TRANSFORMERS, *UNTRAINED)),
 ]
 each_setting = pytest.mark.parametrize(
     "settings", SETTINGS, ids=lambda settings: "-".join(map(str, settings.values()))

@@ -85,7 +85,7 @@ def test_the_manuals_table_gives_each_models_flags_and_defaults():
         for line in re.findall(r"^\| (?:Flag|`--(?!model`)).*", text, re.MULTILINE)
     )
     cells = {row[0][2:].replace("-", "_"): row[1:] for row in rows}
-    assert [*names, "repeat"] == list(MODELS)
+    assert [*names, "ridge", "repeat"] == list(MODELS)
     assert settings_of(ModelConfig).keys() - cells.keys() == {"model", "seq_len", "pred_len"}
     for column, name in enumerate(names):
         config = resolve(model=name, preset="benchmark")

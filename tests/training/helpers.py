@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 import tsbias
 from tsbias.cli import main
 from tsbias.config import flag
+from tsbias.config.model import UNTRAINED
 from tsbias.runs import RunReader, read_scores
 
 SHORT = {"seq_len": 24, "pred_len": 12, "batch_size": 16, "epochs": 2, "device": "cpu"}
@@ -42,7 +43,7 @@ def table(rows=200, freq="h", columns="abc"):
 
 def small(model="fedformer", **settings):
     """Settings of a run that takes a fraction of a second."""
-    if model == "repeat":
+    if model in UNTRAINED:
         return {"model": model, "seq_len": 24, "pred_len": 12} | settings
     narrow = NARROW if model in tsbias.config.MODELS else {}
     return {"model": model} | SHORT | narrow | settings

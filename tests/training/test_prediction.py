@@ -118,6 +118,16 @@ def test_the_seasonal_repeat_and_the_ridge_find_a_plain_cycle(trained):
     assert test["ridge"].mse < test["seasonal repeat"].mse < 0.06 < test["repeat"].mse
 
 
+def test_ridge_as_a_model_is_the_reference_and_carries_a_cycle_on(tmp_path, trained):
+    run = fit(table(), tmp_path / "all", "ridge")
+    assert run.scores["model"] == run.scores["ridge"] == trained.scores["ridge"]
+    fit(table(), tmp_path / "one", "ridge", target="b")
+    cycle = np.sin(2 * np.pi * np.arange(200, 212) / 12 + 1)
+    np.testing.assert_allclose(tsbias.load(tmp_path / "one").predict(table())["b"], cycle, atol=0.2)
+    with pytest.raises(tsbias.InputError, match="at most 8,192 steps"):
+        fit(table(), tmp_path / "long", "ridge", seq_len=9000)
+
+
 def test_calibration_mends_a_damped_forecast(tmp_path):
     class Damped(torch.nn.Module):
         def __init__(self, **lengths):

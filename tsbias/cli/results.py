@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tsbias.cli.options import print_json
+from tsbias.config.model import UNTRAINED
 from tsbias.text import printable
 
 if TYPE_CHECKING:
@@ -92,7 +93,8 @@ def print_scores(summary: "Summary", scores: Mapping[str, "Scores"]) -> None:
     simple = {name: item.mse for name, item in scores.items() if "calibrated" not in name}
     best = min(simple, key=simple.__getitem__)
     if simple[best] < model.mse:
-        click.echo(f"\nOn the test part, {best} has a lower MSE than the model.")
+        offer = f" --model {best} forecasts with it." if best in UNTRAINED else ""
+        click.echo(f"\nOn the test part, {best} has a lower MSE than the model.{offer}")
 
 
 def print_in_units(summary: "Summary", scores: Mapping[str, "Scores"]) -> None:

@@ -8,10 +8,13 @@ from tsbias.config.fields import SettingError, Settings, setting
 
 TRANSFORMERS = ("informer", "autoformer", "fedformer")
 EMBEDDED = (*TRANSFORMERS, "fedformer-wavelet", "pyraformer")  # these take calendar marks
-MODELS = (*EMBEDDED, "lstnet", "dlinear", "repeat")
+UNTRAINED = ("ridge", "repeat")  # these take no steps
+MODELS = (*EMBEDDED, "lstnet", "dlinear", *UNTRAINED)
 # These also keep the data, their transforms and their last projection in float32.
 FASTER_IN_BF16 = (*TRANSFORMERS, "pyraformer")
 MAX_LENGTH = 100_000
+# Past this many steps of input and horizon, the ridge's matrices take minutes and gigabytes.
+RIDGE_STEPS = 8192
 
 # Where a model's published sizes are not the declared defaults.
 OWN_SIZES: dict[str, dict[str, object]] = {
@@ -84,6 +87,9 @@ class ModelConfig(Settings):
         if self.model in TRANSFORMERS and self.d_model % self.n_heads:
             problem = f"must divide the width, but {self.n_heads} does not divide {self.d_model}"
             raise SettingError("n_heads", problem)
+        if self.model == "ridge" and self.seq_len + self.pred_len > RIDGE_STEPS:
+            problem = f"ridge takes at most {RIDGE_STEPS:,} steps of input and horizon together"
+            raise SettingError("model", problem)
         if self.start_len > self.seq_len:
             problem = f"must be at most the input's {self.seq_len} steps, got {self.label_len}"
             raise SettingError("label_len", problem)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tsbias.config.data import DataConfig, data_defaults, kind_of
 from tsbias.config.fields import SettingError, flag, parse_settings, settings_of
-from tsbias.config.model import EMBEDDED, OWN_SIZES, ModelConfig
+from tsbias.config.model import EMBEDDED, OWN_SIZES, UNTRAINED, ModelConfig
 from tsbias.config.training import TrainingConfig
 
 # A stored run lacks the settings of later releases, and takes their declared defaults. So those
@@ -36,7 +36,7 @@ class Config(TrainingConfig, ModelConfig, DataConfig):
         if name == "calendar" and self.model not in EMBEDDED:
             return "takes no calendar marks"
         trains = name in settings_of(TrainingConfig) and name not in _USED_UNTRAINED
-        return "is not trained" if trains and self.model == "repeat" else None
+        return "takes no training steps" if trains and self.model in UNTRAINED else None
 
     def unmet(self, name: str) -> str | None:
         return "model" if self._model_ignores(name) else super().unmet(name)

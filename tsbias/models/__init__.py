@@ -13,6 +13,7 @@ from tsbias.models.informer import Informer
 from tsbias.models.lstnet import LSTNet
 from tsbias.models.pyraformer import Pyraformer
 from tsbias.models.repeat import Repeat
+from tsbias.models.ridge import Ridge
 
 __all__ = ["Forecaster", "build", "footprint", "fourier_modes", "from_config"]
 
@@ -24,6 +25,7 @@ _MODELS: dict[str, type[Forecaster]] = {
     "pyraformer": Pyraformer,
     "lstnet": LSTNet,
     "dlinear": DLinear,
+    "ridge": Ridge,
     "repeat": Repeat,
 }
 

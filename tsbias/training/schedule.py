@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsbias.config import Config
+from tsbias.config.model import UNTRAINED
 from tsbias.config.training import AVERAGED
 from tsbias.runs import Plan
 
@@ -22,7 +23,7 @@ _MOST_PROBES, _MOST_PROBES_PER_EPOCH = 400, 16
 def make_plan(config: Config, train_windows: int) -> Plan:
     """Batches are all of one size; the few windows left over differ from epoch to epoch."""
     per_epoch = max(1, train_windows // config.batch_size)
-    if config.model == "repeat":
+    if config.model in UNTRAINED:
         total = 0
     elif config.epochs is None:
         total = config.max_steps or min(_QUICK_STEPS, _QUICK_EPOCHS * per_epoch)

@@ -7,15 +7,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from tsbias.config.model import RIDGE_STEPS
 from tsbias.runs import Scores
 from tsbias.runs.spectra import Array
-from tsbias.spectrum import Calibration, SpectralAccumulator, SpectralSums, fit_ridge
+from tsbias.spectrum import Calibration, SpectralAccumulator, SpectralSums
 from tsbias.training.batches import Batch
 from tsbias.training.predictor import Predictor, evaluating
 from tsbias.training.task import Task
-
-# Past this many steps of input and horizon, the ridge's matrices take minutes and gigabytes.
-RIDGE_STEPS = 8192
 
 
 class Forecasts(NamedTuple):
@@ -89,12 +87,8 @@ def rivals(task: Task, calibration: Calibration | None) -> dict[str, Rival]:
     if calibration is not None:
         named["calibrated"] = lambda batch: calibration.apply(batch.pred)
     if seq_len + pred_len <= RIDGE_STEPS:
-        ridge = fit_ridge(
-            task.values[: task.splits.borders[1], task.series.targets],
-            task.splits.train, task.splits.validation, seq_len=seq_len, pred_len=pred_len,
-        )  # fmt: skip
         # In torch: after a product of NumPy's, its threads spin, and slow the model's threefold.
-        weights = torch.from_numpy(ridge.weights.T).float()
+        weights = torch.from_numpy(task.ridge_weights)
         named["ridge"] = lambda batch: (weights @ torch.from_numpy(batch.past)).numpy()
     named["repeat"] = lambda batch: np.broadcast_to(batch.past[:, -1:], batch.true.shape)
     if period:

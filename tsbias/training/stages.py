@@ -8,6 +8,7 @@ import torch
 
 from tsbias import __version__, models, ops
 from tsbias.config import Config
+from tsbias.models.ridge import Ridge
 from tsbias.runs import Notice, Plan, Provenance, RunWriter
 from tsbias.runs import folder as files
 from tsbias.training import hardware
@@ -95,6 +96,8 @@ def _train(session: Session, predictor: Predictor, provenance: Provenance) -> st
 
 def _skip_training(session: Session, predictor: Predictor, provenance: Provenance) -> str:
     task = session.task
+    if isinstance(predictor.network, Ridge):
+        predictor.network.weights.copy_(torch.from_numpy(task.ridge_weights))
     _begin(session)
     session.writer.describe(provenance=provenance)
     if session.prober.is_due(0):

@@ -13,7 +13,7 @@ from tsbias.config.data import kind_of
 from tsbias.data import Scaler, Series, Splits, load_series, make_splits
 from tsbias.errors import InputError
 from tsbias.runs import RunInfo
-from tsbias.spectrum import series_spectrum
+from tsbias.spectrum import fit_ridge, series_spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,16 @@ class Task:
         step = self.series.step
         seconds = step.seconds if step else None
         return series_spectrum(train, seconds).main_period(self.config.seq_len)
+
+    @cached_property
+    def ridge_weights(self) -> NDArray[np.float32]:
+        """[pred_len, seq_len], fitted on the targets. It never sees the test part."""
+        ridge = fit_ridge(
+            self.values[: self.splits.borders[1], self.series.targets],
+            self.splits.train, self.splits.validation,
+            seq_len=self.config.seq_len, pred_len=self.config.pred_len,
+        )  # fmt: skip
+        return ridge.weights.T.astype(np.float32, order="C")
 
     def describe(self) -> dict[str, Any]:
         """The fields of `RunInfo` that the data settles."""
