@@ -1,7 +1,6 @@
 """The app: its four pages, the runs that are open, and what happens to them on quitting."""
 
 import asyncio
-import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,9 +16,10 @@ from textual.screen import Screen
 from tsbias.config import Config
 from tsbias.errors import InputError, RunError
 from tsbias.runs import DEFAULT_ROOT, fresh_folder
-from tsbias.runs.jobs import TSBIAS, error_in, is_busy
+from tsbias.runs.jobs import is_busy
 from tsbias.tui import jobs
 from tsbias.tui.catalogue import Entry
+from tsbias.tui.exports import EXPORTS
 from tsbias.tui.feed import Feed
 from tsbias.tui.screens.compare import ComparePage
 from tsbias.tui.screens.dialogues import Question, Sheet
@@ -29,7 +29,6 @@ from tsbias.tui.screens.runs import RunsPage
 from tsbias.tui.screens.watch import WatchPage
 from tsbias.tui.themes import DARK, LIGHT, MARKERS
 
-REPORTS = Path("reports")
 _AHEAD_SECONDS = 1
 
 
@@ -178,26 +177,19 @@ class Laboratory(App[None]):
         if isinstance(self.screen, Page):
             self.push_screen(self.screen.help_sheet())
 
-    def action_export(self) -> None:
+    def action_export(self, what: str = "report") -> None:
         if isinstance(self.screen, Page) and (folders := self.screen.folders()):
-            more = f"-and-{len(folders) - 1}-more" if len(folders) > 1 else ""
-            self.notify("Drawing the report.")
-            self._export(list(folders), REPORTS / f"{folders[0].name}{more}")
+            self.notify(f"Making the {what}.")
+            self._export(what, list(folders))
 
     @work(group="export")
-    async def _export(self, folders: list[Path], out: Path) -> None:
-        # In a process of its own, matplotlib neither slows the keys nor stays in memory.
-        command = [*TSBIAS, "report", *map(str, folders), f"--out={out}"]
-        done = await asyncio.to_thread(
-            subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True, text=True
-        )
-        self.notify(
-            error_in(done.stderr),
-            title="No report" if done.returncode else "Report",
-            severity="error" if done.returncode else "information",
-            timeout=12,
-            markup=False,
-        )
+    async def _export(self, what: str, folders: list[Path]) -> None:
+        try:
+            news = await asyncio.to_thread(EXPORTS[what], folders)
+        except (InputError, RunError) as error:
+            self.notify(str(error), title=f"No {what}", severity="error", timeout=12, markup=False)
+        else:
+            self.notify(news, title=what.capitalize(), timeout=12, markup=False)
 
     async def action_quit(self) -> None:
         if isinstance(self.screen, Question):

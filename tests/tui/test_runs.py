@@ -58,13 +58,25 @@ async def test_compare_shows_only_what_differs(root):
         await pilot.press("down", "space", "space", "c")
         await sees(app, "at 12.6 steps")
         header, first, second = (line.split() for line in screen_text(app).split("\n")[2:5])
-        assert header[1:4] == ["regularizer", "val", "MSE"]
-        assert (first[2], first[4], first[-2]) == ("none", "0.2500", "ccc")
-        assert (second[2], second[4], second[-2]) == ("wavebound", "0.1250", "bb")
+        assert header[-3:-1] == ["regularizer", "run"]
+        assert (first[-3], first[3], first[-2]) == ("none", "0.2500", "ccc")
+        assert (second[-3], second[3], second[-2]) == ("wavebound", "0.1250", "bb")
         await pilot.press("right_square_bracket")
         await sees(app, "at 3.14 steps")
         await pilot.press("z")
         await until(lambda: "at 3.14 steps" not in screen_text(app))
+
+
+async def test_many_differences_leave_the_scores_whole_on_a_small_screen(root):
+    apart = {"data": "lpf", "lr": 0.00123, "seq_len": 72, "loss": "fredf", "epochs": 3, "seed": 77}
+    make_run(root / "apart", test=0.75, steps=[0, 100], settings=apart | {"schedule": "constant"})
+    async with (app := Laboratory(page="compare")).run_test(size=(80, 24)) as pilot:
+        app.marked = [root / name for name in ("a", "bb", "ccc", "apart")]
+        await pilot.press("r", "c")
+        await sees(app, "0.7500    ✓ finished")
+        assert "77" not in screen_text(app)
+        await pilot.press("shift+tab", *["right"] * 45)
+        await sees(app, "77")
 
 
 async def test_a_failed_export_says_why(root):

@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from textual.widgets import Input
 
+import tsbias
 from tests.tui.helpers import ENDLESS, TINY, open_advanced, reaches, sees, until
 from tsbias.config import resolve
 from tsbias.runs import read_info, read_status
@@ -20,6 +22,19 @@ ROOMY = (140, 40)
 
 def state(folder):
     return Entry.read(folder, "").standing.state
+
+
+async def test_the_forecast_is_written_as_the_command_gives_it(home):
+    run = tsbias.fit("epf", model="ridge", pred_len=5, out=home / "runs/linear", quiet=True)
+    async with (app := Laboratory([run.path])).run_test(notifications=True) as pilot:
+        await sees(app, "finished")
+        await pilot.press("f")
+        await sees(app, "Wrote")
+    written = np.loadtxt(home / "reports/linear/forecast.csv", delimiter=",", skiprows=1)
+    steps = np.arange(4000, 4005)
+    np.testing.assert_allclose(
+        written.T, [steps, -np.sin(steps / 2) - np.sin(2 * steps)], atol=1e-3
+    )
 
 
 async def test_launch_pause_stop_resume_and_quit():

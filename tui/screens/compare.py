@@ -9,7 +9,7 @@ from rich.text import Text
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Grid, VerticalScroll
+from textual.containers import Grid, ScrollableContainer
 from textual.widgets import Static
 
 from tsbias.tui.feed import Feed, Moment
@@ -71,7 +71,7 @@ class ComparePage(Page):
         self._pulse = Pulse(self, self._beat)
 
     def body(self) -> ComposeResult:
-        with VerticalScroll(classes="box") as box:
+        with ScrollableContainer(classes="box") as box:
             box.border_title = "Runs"
             yield self._table
         yield Grid(self._spectrum, self._ratio, self._loss)
@@ -108,7 +108,12 @@ class ComparePage(Page):
 
     def _present(self) -> None:
         self._drawn = [feed.version for feed in self.feeds]
-        self._table.update(self._legend() if self.feeds else _NOTHING)
+        legend = self._legend() if self.feeds else _NOTHING
+        # At its full width: where the settings are many, the box scrolls sideways.
+        console = self.app.console
+        width = console.measure(legend, options=console.options.update_width(10_000)).maximum
+        self._table.styles.width = width if self.feeds else None
+        self._table.update(legend)
         moments = {slot: m for slot, feed in enumerate(self.feeds) if (m := feed.moment())}
         if not moments:
             for plot in (self._spectrum, self._ratio, self._loss):
@@ -131,18 +136,18 @@ class ComparePage(Page):
     def _legend(self) -> Table:
         palette, settings = Palette(self.app), differing(self.feeds)
         table = Table(box=None, padding=(0, 2, 0, 0), header_style=palette.muted)
-        for heading in ("", *settings, "val MSE", "test MSE", "state"):
-            table.add_column(heading.replace("_", " "))
+        for heading in ("", "val MSE", "test MSE", "state", *settings):
+            table.add_column(heading.replace("_", " "), no_wrap=True)
         named = not settings or self.app.size.width >= WIDE
-        table.add_column("run" if named else "", style=palette.muted)
+        table.add_column("run" if named else "", style=palette.muted, no_wrap=True)
         for slot, feed in enumerate(self.feeds):
             status, (state, colour) = feed.reader.status, state_look(feed.standing.state)
             table.add_row(
                 Text(f"━{MARKERS[slot] if self.app.no_color else '━'}━", palette.line(slot)),
-                *(Text(values[slot]) for values in settings.values()),
                 score(status.best.val_mse) if status.best else "–",
                 score(status.test["model"].mse) if "model" in status.test else "–",
                 Text(state, self.colour(colour)),
+                *(Text(values[slot]) for values in settings.values()),
                 Text(feed.name if named else ""),
             )
         return table

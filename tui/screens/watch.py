@@ -61,6 +61,7 @@ class WatchPage(Page):
         Binding("k", "run(-1)", "Previous open run", show=False),
         Binding("i", "about", "Settings, notices and Fourier modes", show=False),
         Binding("e", "app.export", "Export the report", show=False),
+        Binding("f", "app.export('forecast')", "Forecast past the end of the data", show=False),
     ]
 
     def __init__(self) -> None:
