@@ -43,6 +43,14 @@ def test_steps_that_may_be_zeros_are_asked_about(tmp_path, export):
     assert not read(path, amounts=False).observed.all()
 
 
+@pytest.mark.parametrize("unit", [1, 12, 0.25])
+def test_order_sizes_that_are_all_as_likely_are_asked_about(unit):
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame({"day": DAYS, "sold": unit * random.integers(1, 9, len(DAYS))})
+    with pytest.raises(InputError, match="--amounts"):
+        read(frame[random.random(len(DAYS)) < 0.4])
+
+
 def test_the_orders_of_a_day_add_up():
     daily = demand(3)["bolts"]
     each = pd.DataFrame({"day": DAYS.repeat(daily), "sold": 1})

@@ -44,7 +44,7 @@ def test_too_few_rows_names_the_rows_needed_and_lengths_that_fit():
         make_splits(read(table(3)), CONFIG, 96, 96)
 
 
-@pytest.mark.parametrize(("rows", "length"), [(50, 12), (500, 96), (777, 96)])
+@pytest.mark.parametrize(("rows", "length"), [(48, 12), (500, 96), (777, 96)])
 def test_too_few_rows_names_a_split_that_fits(rows, length):
     series = read(table(rows))
     with pytest.raises(InputError, match="--split") as error:

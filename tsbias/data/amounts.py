@@ -33,7 +33,7 @@ def add_up(channels: Mapping[str, Channel], offsets: Integers, reading: Reading)
 def refuse_unsaid_zeros(
     channels: Mapping[str, Channel], offsets: Integers, by_day: bool, reading: Reading
 ) -> None:
-    """Holes all through a column whose values pile up just above 0 may well be its zeros."""
+    """Holes all through a column whose values end just above 0 may well be its zeros."""
     distinct, slots = np.unique(offsets, return_inverse=True)
     for name, channel in channels.items():
         amounts = channel.column[channel.rows]
@@ -42,7 +42,7 @@ def refuse_unsaid_zeros(
         seen[slots[channel.rows][known]] = True
         moves = np.diff(distinct[seen])
         broken = np.count_nonzero(moves > 1) >= max(_FEWEST_GAPS, _BROKEN_SHARE * len(moves))
-        if broken and _pile_up_above_zero(amounts[known], by_day):
+        if broken and _cut_off_at_zero(amounts[known], by_day):
             raise reading.error(
                 f"{quoted(name)} is never 0, and has no value in {1 - 1 / moves.mean():.0%} of "
                 "its steps. Give --amounts if those are 0, as in a list of orders, or "
@@ -50,8 +50,10 @@ def refuse_unsaid_zeros(
             )
 
 
-def _pile_up_above_zero(values: Floats, by_day: bool) -> bool:
+def _cut_off_at_zero(values: Floats, by_day: bool) -> bool:
     """Sensors drop readings too, so at steps under a day only whole numbers are in doubt."""
     least, spread, whole = values.min(), values.std(), not (values % 1).any()
-    near = 0 < least <= 2 * spread or least == 1
-    return bool(near and (whole or by_day) and np.median(values) - least <= 1.5 * spread)
+    # A bell's least value lies further than this from its middle.
+    no_lower_tail = np.median(values) - least <= 2 * spread
+    near = 0 < least <= 2 * spread and no_lower_tail
+    return bool((whole and least == 1) or (near and (whole or by_day)))

@@ -124,7 +124,7 @@ def _too_short(series: Series, config: DataConfig, part: str, seq_len: int, pred
     elif len(series) < needed:
         cause = f"{series.name} has {len(series):,} rows, but {lengths} need {needed:,}."
         if seq_len + 3 * pred_len <= len(series):
-            share = math.ceil(1000 * (pred_len + 0.5) / len(series)) / 1000
+            share = math.ceil(1000 * pred_len / len(series)) / 1000
             wider = (round(1 - 2 * share, 3), share, share)
             borders = _share_out(len(series), replace(config, split=wider))
             if all(map(len, _starts(series, borders, seq_len, pred_len))):
