@@ -18,8 +18,8 @@ from tsbias.data.table import CONTROL, Reading, Table, listed, quoted
 from tsbias.text import counted
 
 _KEY_NAME = re.compile(
-    r"(.*[ _])?id|(series|item|store|station|sensor|device|meter|symbol|ticker|variable)"
-    r"([ _]?(name|id))?",
+    r"(.*[ _])?id|(series|item|store|station|sensor|device|meter|symbol|ticker|variable"
+    r"|sku|product)([ _]?(name|id))?",
     re.IGNORECASE,
 )
 _REPEATS = 0.05  # a smaller share of repeated stamps is a fault of the logger
