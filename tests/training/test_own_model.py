@@ -36,9 +36,34 @@ def test_what_a_model_draws_and_does_not_save_is_drawn_again_on_loading(tmp_path
     assert tsbias.load(tmp_path, model=Shuffled).evaluate(table()).scores == run.scores
 
 
+def test_a_model_may_change_its_input_in_place(tmp_path):
+    class Pure(Linear):
+        def forward(self, x):
+            return super().forward(x - 1)
+
+    class InPlace(Linear):
+        def forward(self, x):
+            return super().forward(x.sub_(1))
+
+    settings = {"window_norm": False, "regularizer": "wavebound", "warmup_steps": 2}
+    pure, in_place = (fit(table(), tmp_path / m.__name__, m, **settings) for m in (Pure, InPlace))
+    assert in_place.scores == pure.scores
+
+
 class Wrong(Linear):
     def forward(self, x):
         return super().forward(x)[..., :1]
+
+
+class Noted(Linear):
+    def get_extra_state(self):
+        return {"note": 1}
+
+
+def sparse(**sizes):
+    model = Linear(**sizes)
+    model.register_buffer("graph", torch.eye(2).to_sparse())
+    return model
 
 
 @pytest.mark.parametrize(
@@ -51,6 +76,8 @@ class Wrong(Linear):
         (lambda **_: 3, "must return a torch.nn.Module, got int"),
         (Wrong, r"shape \[2, 12, 3\], got \[2, 12, 1\]"),
         (lambda **_: torch.nn.AdaptiveAvgPool2d((12, 3)), "no parameters to train"),
+        (Noted, "_extra_state is a dict.*get_extra_state"),
+        (sparse, "graph is a sparse tensor.*persistent=False"),
     ],
 )
 def test_a_mistake_in_the_users_model_is_named(tmp_path, model, message):

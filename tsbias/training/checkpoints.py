@@ -19,6 +19,18 @@ from tsbias.runs.records import to_json
 Groups = dict[str, dict[str, Tensor]]
 
 
+def refuse_unsavable(model: str, state: Mapping[str, object]) -> None:
+    """A checkpoint holds dense tensors and nothing else, so that opening one runs no code."""
+    for name, value in state.items():
+        if not isinstance(value, Tensor):
+            problem = f"a {type(value).__name__}; have get_extra_state return a tensor"
+        elif value.layout != torch.strided:
+            problem = "a sparse tensor; make it dense, or register it with persistent=False"
+        else:
+            continue
+        raise InputError(f"{model} cannot be saved, since its {name} is {problem}")
+
+
 def save_checkpoint(path: Path, groups: Groups, record: Mapping[str, object]) -> None:
     # Copies, since safetensors refuses tensors that share memory, as tied weights do.
     tensors = {

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from tsbias import models
-from tsbias.config import Config
+from tsbias.config import MODELS, Config
 from tsbias.errors import InputError
 from tsbias.runs import RunInfo
+from tsbias.training.checkpoints import refuse_unsavable
 from tsbias.training.factories import Factory, users_code
 from tsbias.training.randomness import seeded
 
@@ -31,6 +32,7 @@ class Predictor(nn.Module):
         self.window_norm = config.window_norm and not config.unmet("window_norm")
         self.pred_len = config.pred_len
         self.register_buffer("targets", torch.tensor(targets), persistent=False)
+        self._built_in = config.model in MODELS
         self._in_order = list(targets) == list(range(len(targets)))
 
     def forward(self, x: Tensor, *marks: Tensor) -> Tensor:
@@ -49,6 +51,8 @@ class Predictor(nn.Module):
         return values.index_select(-1, self.targets)
 
     def _forecast(self, x: Tensor, marks: Sequence[Tensor]) -> Tensor:
+        if not self._built_in:
+            x = x.clone()  # it may change its input in place, and the batch is used again
         forecast = self.network(x, *marks) if self.takes_marks else self.network(x)
         full, narrow = ([len(x), self.pred_len, width] for width in (x.shape[2], len(self.targets)))
         found = [*forecast.shape] if isinstance(forecast, Tensor) else type(forecast).__name__
@@ -76,6 +80,7 @@ def build_predictor(config: Config, info: RunInfo, factory: Factory | None) -> P
         # A trial finds a wrong shape at once, and gives lazy modules their parameters.
         with evaluating(predictor):
             predictor(torch.zeros(2, config.seq_len, len(columns)))
+        refuse_unsavable(config.model, network.state_dict())
     return predictor
 
 
