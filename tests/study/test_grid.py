@@ -60,6 +60,28 @@ def test_a_folder_follows_the_settings_and_the_data_alone(tmp_path):
     assert folder('settings = {data = "a.csv", lr = 0.1}') != first
 
 
+@pytest.mark.parametrize("module", ["net", "package.net", "bare.inner.net"])
+def test_a_folder_follows_the_models_source_which_is_not_run(tmp_path, module):
+    source = tmp_path / f"{module.replace('.', '/')}.py"
+    source.parent.mkdir(parents=True, exist_ok=True)
+    if module == "package.net":
+        source.with_name("__init__.py").write_text("1 / 0")
+
+    def folder(code):
+        source.write_text(code)
+        return plan(tmp_path, f'settings.model = "{module}:Net"')[1][0].folder
+
+    assert folder("1 / 0") == folder("1 / 0") != folder("2 / 0")
+
+
+def test_a_dry_run_names_a_model_that_is_not_there(tmp_path):
+    (tmp_path / "net.py").touch()
+    plan(tmp_path, f'grid.model = ["net:Net", "torch.nn:GRU", "net.os:Net", "nett:Net"]\n{TINY}')
+    arguments = ["study", str(tmp_path / "study.toml"), f"--out={tmp_path}/out", "--dry-run"]
+    lines = CliRunner().invoke(main, arguments).stdout.splitlines()
+    assert ["there is no module" in line for line in lines[:4]] == [False, False, True, True]
+
+
 def test_cells_with_the_same_settings_share_a_run(tmp_path):
     _, cells = plan(tmp_path, 'arms = {a = {}, b = {lr = 1}}\ngrid.model = ["repeat", "dlinear"]')
     assert (len(cells), len(distinct(cells))) == (4, 3)

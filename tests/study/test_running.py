@@ -1,4 +1,7 @@
+import shutil
 import signal
+import time
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +18,8 @@ from tests.study.helpers import (
 )
 from tsbias.runs import RunReader, read_info, read_status, steer
 from tsbias.runs.jobs import is_busy
+from tsbias.study.execution import standing
+from tsbias.study.local import Layout, LocalPool
 
 
 def test_a_failure_stops_no_other_cell_and_a_rerun_skips_the_finished(tmp_path):
@@ -29,6 +34,20 @@ def test_a_failure_stops_no_other_cell_and_a_rerun_skips_the_finished(tmp_path):
     written = read_status(good.folder).updated
     assert result(start(tmp_path, "--only=seq_len=24"))[:2] == (0, runs[1:])
     assert read_status(good.folder).updated == written
+
+
+def test_a_model_beside_the_file_is_found_first(tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    Path("net.py").write_text("1 / 0")
+    shutil.copy(Path(__file__).with_name("braked.py"), tmp_path / "net.py")
+    monkeypatch.setenv("TEST_BRAKE", "none")
+    _, (cell,) = plan(tmp_path, f'grid.model = "net:Model"\n{TINY}epochs = 1')
+    pool = LocalPool(Layout(1, 1, ()))
+    pool.offer(cell)
+    while not pool.poll():
+        time.sleep(0.05)
+    assert standing(cell) == ("finished", "")
 
 
 @pytest.mark.slow

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tsbias.config import Config, resolve, settings_of
+from tsbias.config import MODELS, Config, resolve, settings_of
 from tsbias.config.data import kind_of
 from tsbias.config.run import defaults
 from tsbias.errors import InputError
 from tsbias.study.spec import ARM, SEED, Spec, Values, matches
+from tsbias.training.factories import find_module
 
 CELLS = "cells"
 MAX_CELLS = 10_000
@@ -28,6 +29,7 @@ class Cell:
     place: Values  # its value on each axis that has an effect on it
     config: Config
     folder: Path  # cells with the same settings share one
+    home: Path  # the folder of the study's file, where its model may be
 
     @property
     def values(self) -> Values:
@@ -43,7 +45,7 @@ def expand(spec: Spec, folder: Path) -> list[Cell]:
     count = sum(math.prod(map(len, grid.values())) for grid in spec.grids)
     if count > MAX_CELLS:
         raise InputError(f"a study has at most {MAX_CELLS:,} cells, and this one has {count:,}")
-    folders = _Folders(folder / CELLS)
+    folders = _Folders(folder / CELLS, spec.home)
     cells: dict[object, Cell] = {}
     used: set[str] = set()
     unused: dict[str, Config] = {}
@@ -61,7 +63,7 @@ def expand(spec: Spec, folder: Path) -> list[Cell]:
         }
         place = {axis: values[axis] for axis in spec.axes if axis in values}
         if matches({k: v for k, v in spec.only.items() if k in values}, values):
-            cell = Cell(place, config, folders.find(place, config))
+            cell = Cell(place, config, folders.find(place, config), spec.home)
             cells.setdefault((*place.items(), cell.folder), cell)
     for name in sorted(unused.keys() - used - spec.excused):
         unused[name].refuse_idle([name])
@@ -116,13 +118,13 @@ def _settings(spec: Spec, point: Values) -> Values:
 
 
 class _Folders:
-    """A folder's name ends in a digest of its settings and data, by which a rerun finds it.
+    """A folder's name ends in a digest of its settings, data and model, by which a rerun finds it.
 
     So a changed study never takes an older run for its own, and never overwrites one.
     """
 
-    def __init__(self, home: Path) -> None:
-        self._home = home
+    def __init__(self, home: Path, study_home: Path) -> None:
+        self._home, self._study_home = home, study_home
         self._known = {folder.name[-_DIGITS:]: folder for folder in sorted(home.glob("*"))}
         self._contents: dict[str, str] = {}
 
@@ -135,19 +137,25 @@ class _Folders:
         }
         if config.model == "autoformer":
             settings.pop("variant", None)  # its two variants are one network
-        settings["data"] = self._content(config.data)
+        if kind_of(config.data) == "file":
+            settings["data"] = self._content(config.data)
+        else:
+            settings["data"] = config.data
+        module = None if config.model in MODELS else find_module(config.model, self._study_home)
+        if module and module.origin:
+            settings["source"] = self._content(module.origin)
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:_DIGITS]
         seed_last = dict(sorted(place.items(), key=lambda item: item[0] == SEED))
         words = re.findall(r"[\w.]+", label(seed_last).replace("seed ", "seed"), re.ASCII)
         name = f"{'-'.join(words).lstrip('.')[:120] or 'cell'}-{digest}"
         return self._known.setdefault(digest, self._home / name)
 
-    def _content(self, data: str) -> str:
+    def _content(self, path: str) -> str:
         """A file counts by what it holds, wherever it is. A missing one fails its cells."""
-        if kind_of(data) == "file" and data not in self._contents:
+        if path not in self._contents:
             try:
-                with Path(data).open("rb") as file:
-                    self._contents[data] = hashlib.file_digest(file, "sha256").hexdigest()
+                with Path(path).open("rb") as file:
+                    self._contents[path] = hashlib.file_digest(file, "sha256").hexdigest()
             except OSError:
-                return data
-        return self._contents.get(data, data)
+                return path
+        return self._contents[path]

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tsbias.config import Config, DataConfig, settings_of
+from tsbias.config import MODELS, Config, DataConfig, settings_of
 from tsbias.config.data import kind_of
 from tsbias.config.training import WAVEBOUNDS
 from tsbias.data import Series, is_at_hand, load_series, make_splits
 from tsbias.errors import InputError
 from tsbias.runs import Status, read_info, read_status
 from tsbias.study.cells import Cell
+from tsbias.training.factories import find_module
 from tsbias.training.schedule import make_plan
 
 # One core of a recent laptop.
@@ -73,10 +74,15 @@ def _step_seconds(config: Config) -> float:
 def estimate(cells: Sequence[Cell]) -> list[Estimate]:
     """It reads each cell's data, and downloads none."""
     loaded: dict[object, Series] = {}
-    return [_estimate(cell.config, read_status(cell.folder), loaded) for cell in cells]
+    return [_estimate(cell, loaded) for cell in cells]
 
 
-def _estimate(config: Config, status: Status, loaded: dict[object, Series]) -> Estimate:
+def _estimate(cell: Cell, loaded: dict[object, Series]) -> Estimate:
+    config, status = cell.config, read_status(cell.folder)
+    if config.model not in MODELS and not find_module(config.model, cell.home):
+        places = "beside the study's file, in the working folder or installed"
+        missing = f"there is no module {config.model.partition(':')[0]!r} {places}"
+        return Estimate(status, problem=f"it will fail: {missing}")
     if kind_of(config.data) == "benchmark" and not is_at_hand(config.data):
         return Estimate(status, problem="its data is not downloaded yet")
     key = tuple(vars(config)[name] for name in settings_of(DataConfig))

@@ -12,6 +12,7 @@ from tsbias.runs import jobs, steer
 from tsbias.study.cells import Cell
 from tsbias.study.child import VISIBLE_GPUS, start_cell
 from tsbias.study.cost import memory_of
+from tsbias.training.factories import STUDY_HOME
 
 _MEMORY_SHARE = 0.8
 
@@ -92,7 +93,7 @@ class LocalPool:
             gpus = self._layout.gpus
             share = gpus[free[0] % len(gpus)] if gpus else ""
             confined = wants_gpu(cell) and (share or self._layout.hide_gpus)
-            env = {VISIBLE_GPUS: share} if confined else {}
+            env = {STUDY_HOME: str(cell.home)} | ({VISIBLE_GPUS: share} if confined else {})
             process = start_cell(cell.config, cell.folder, self._layout.threads, env)
             self._slots[free[0]] = cell, process
         return bool(free)

@@ -41,6 +41,7 @@ class Comparison:
 @dataclass(frozen=True, kw_only=True)
 class Spec:
     name: str
+    home: Path  # the folder of its file
     about: str
     settings: Values
     grids: list[Choices]
@@ -167,6 +168,7 @@ class _Reader:
             raise InputError(f"claims can only be 'spectral-bias', got {document['claims']!r}")
         return Spec(
             name=name,
+            home=self._home.absolute(),
             about=_expect(document.get("about", ""), str, "about"),
             settings=self._values(document.get("settings", {}), "settings"),
             grids=grids,

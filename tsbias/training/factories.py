@@ -1,11 +1,13 @@
 """The user's own model: `module:factory`."""
 
 import functools
-import importlib
+import importlib.util
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,9 @@ from tsbias.config import MODELS, Config
 from tsbias.errors import InputError
 
 Factory = Callable[..., Any]
+
+# The variable by which a study tells its cells the folder of its file.
+STUDY_HOME = "TSBIAS_STUDY_HOME"
 
 
 def name_of(model: str | Factory) -> str:
@@ -44,16 +49,36 @@ def find_factory(config: Config, named: str | Factory | None) -> Factory | None:
     if not isinstance(named, str):
         return named
     module, _, attribute = named.partition(":")
-    # As `python -m` does, and an installed command does not.
-    here = str(Path.cwd())
-    sys.path.insert(0, here)
+    with _searching(os.environ.get(STUDY_HOME)), users_code(f"cannot import {named}"):
+        found: Any = importlib.import_module(module)
+        factory: Factory = functools.reduce(getattr, attribute.split("."), found)
+        return factory
+
+
+def find_module(named: str, home: Path) -> ModuleSpec | None:
+    """The module that a study in `home` would take `module:factory` from. Nothing is imported."""
+    top, *inner = named.partition(":")[0].split(".")
+    with _searching(str(home)):
+        try:
+            spec = importlib.util.find_spec(top)
+        except ValueError:
+            return None
+        # Given a dotted name, find_spec would import the packages above the module.
+        for name in inner:
+            spec = spec and PathFinder.find_spec(name, [*(spec.submodule_search_locations or ())])
+    return spec
+
+
+@contextmanager
+def _searching(home: str | None) -> Iterator[None]:
+    """Look in `home`, then in the working folder, as `python -m` does and a command does not."""
+    folders = [*filter(None, [home]), str(Path.cwd())]
+    sys.path[:0] = folders
     try:
-        with users_code(f"cannot import {named}"):
-            found: Any = importlib.import_module(module)
-            factory: Factory = functools.reduce(getattr, attribute.split("."), found)
-            return factory
+        yield
     finally:
-        sys.path.remove(here)
+        for folder in folders:
+            sys.path.remove(folder)
 
 
 @contextmanager
