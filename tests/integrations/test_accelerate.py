@@ -140,6 +140,25 @@ def test_under_torch_compile(network):
     assert_alike(original, torch.compile(fused, backend="eager"), [X])
 
 
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*torch.jit")
+def test_a_trace_holds_the_layers_own_code():
+    original, fused, _ = pair(nn.Sequential(layers.series_decomp(5)))
+    traced = torch.jit.trace(fused, X)
+    assert "tsbias::" not in str(traced.inlined_graph)
+    torch.testing.assert_close(traced(X.flip(1)), original(X.flip(1)), rtol=0, atol=0)
+
+
+def test_torch_func_runs_the_layers_own_code_whatever_came_before():
+    original, fused, _ = pair(layers.series_decomp(5))
+
+    def slope(layer):
+        return torch.func.grad(lambda x: layer(x)[1].square().sum())(X)
+
+    for _ in range(2):
+        torch.testing.assert_close(slope(fused), slope(original))
+        assert "decompose_forward" in steps_behind(fused(X.clone().requires_grad_())[1])
+
+
 def test_hooks_inside_a_layer_are_still_called():
     _, fused, _ = pair(layers.series_decomp())
     calls = []

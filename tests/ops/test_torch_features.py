@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.utils._pytree import tree_map_only
 
-from tests.ops.cases import CASES, Draw, cotangent_like, leaves, outputs_and_gradients
+from tests.ops.cases import CASES, Draw, cotangent_like, is_float, leaves, outputs_and_gradients
 from tests.ops.helpers import assert_close
 from tsbias import ops
 from tsbias.ops.native.kernel import Kernel
@@ -58,6 +58,21 @@ def test_a_whole_graph_compiles_under_a_default_device(name, backend):
     with torch.device("cpu"):
         actual = torch.compile(op, fullgraph=True, backend="eager")(**given)
     torch.testing.assert_close(actual, op(**given))
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*torch.jit")
+@pytest.mark.parametrize("name", CASES)
+def test_a_trace_holds_only_torchs_own_ops(name):
+    op, given = getattr(ops, name), CASES[name](Draw(3))
+    inputs = {key: value for key, value in given.items() if is_float(value)}
+
+    def call(*tensors):
+        return op(**given | dict(zip(inputs, tensors, strict=True)))
+
+    traced = torch.jit.trace(call, tuple(inputs.values()))
+    assert "tsbias::" not in str(traced.inlined_graph)
+    others = [x.flip(1 % x.dim()) / 2 for x in inputs.values()]
+    torch.testing.assert_close(traced(*others), call(*others), rtol=1e-4, atol=1e-4)
 
 
 def test_a_compiled_op_still_checks_its_modes(backend):

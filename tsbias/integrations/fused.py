@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from tsbias.integrations.kinds import KINDS, Kind, Shapes
 from tsbias.integrations.trial import Call, Plan, Unserved, find_plan
+from tsbias.ops.native.loader import is_tracing
 from tsbias.ops.precision import autocasting
 
 _TRIAL_BATCH = 2
@@ -34,6 +35,9 @@ class Fused(nn.Module):
         return self._serve(arguments, keywords)
 
     def _serve(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        # Neither a trial nor a kernel can run under these.
+        if is_tracing() or torch._C._are_functorch_transforms_active():
+            return self._original.forward(self, *arguments, **keywords)
         count, others = self._kind.inputs, dict(keywords)
         named = (others.pop(name, None) for name in self._input_names[len(arguments) :])
         call = Call(self._original.forward, [*arguments[:count], *named], arguments[count:], others)

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from tsbias.ops.native import LIBRARY
+from tsbias.ops.native.loader import is_tracing
 from tsbias.ops.precision import autocasting
 
 Indices = Tensor | Sequence[int]
@@ -79,7 +80,9 @@ def checked_indices(
         raise TypeError(f"{name} must hold integers, got {table.dtype}")
     if table.device != device and table.device.type != "cpu":
         raise ValueError(f"{name} must be on {device} or the CPU, got {table.device}")
-    checked: Tensor = torch.ops.tsbias.check_range(table, name, limit, distinct)
+    # A trace must load without tsbias.
+    check = _check_range if is_tracing() else torch.ops.tsbias.check_range
+    checked: Tensor = check(table, name, limit, distinct)
     return checked.to(device)
 
 

@@ -79,8 +79,13 @@ def backend(device: torch.device | str = "cpu", progress: Progress | None = None
     return f"native-{device_type}" if _chosen(device_type, progress).module else "torch"
 
 
+is_tracing: Callable[[], bool] = torch.jit.is_tracing  # type: ignore[attr-defined]
+
+
 def serves(op: str, tensor: torch.Tensor) -> bool:
     """Whether a kernel takes `op` for this tensor. float64 and empty tensors take the fallback."""
+    if is_tracing():  # it cannot record a kernel
+        return False
     fits = tensor.dtype in _KERNEL_DTYPES and tensor.numel() > 0 and not tensor.is_meta
     return fits and _has_kernel(op, tensor.device.type)
 
