@@ -48,7 +48,7 @@ def test_mistakes_are_named_and_leave_the_run_whole(tmp_path):
             log.probe(4, TRUE[..., :1], TRUE)
     with pytest.raises(InputError, match="closed"):
         log.probe(4, TRUE, TRUE)
-    with pytest.raises(InputError, match="already holds a run"):
+    with pytest.raises(InputError, match=r"already holds a run; choose another folder$"):
         SpectrumLogger(tmp_path)
     assert len(RunReader.whole(tmp_path).probes) == 1
 

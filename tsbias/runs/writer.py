@@ -181,9 +181,10 @@ def refuse_taken(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and a run needs a folder")
     if (folder / files.INFO).exists():
-        read_info(folder)
+        # A SpectrumLogger's run has no settings, and cannot be resumed.
+        other_way = ", or resume it" if read_info(folder).config else ""
         if files.holds_results(folder):
-            raise InputError(f"{folder} already holds a run; choose another folder, or resume it")
+            raise InputError(f"{folder} already holds a run; choose another folder{other_way}")
         return
     for name in (*files.RESULTS, files.STATUS, files.EVENTS, files.CONTROL):
         if (folder / name).exists():
