@@ -24,7 +24,6 @@ def ahead_of_time() -> dict[str, Any]:
             [os.path.relpath(source) for source in recipe.sources],
             include_dirs=recipes["include_dirs"](),
             extra_compile_args={"cxx": list(recipe.cflags), "nvcc": list(recipe.nvcc_flags)},
-            extra_link_args=list(recipe.ldflags),
         )
 
     extensions = [extension(CppExtension, recipes["cpu_recipe"]())]

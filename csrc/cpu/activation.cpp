@@ -7,7 +7,7 @@ namespace {
 // Calls `body(row, mask)` for each row of a matrix, in parallel.
 template <typename Body>
 void parallel_rows(const View& x, const Dropout& dropout, const Body& body) {
-  at::parallel_for(0, x.size[0], grain(x.size[1]), [&](int64_t begin, int64_t end) {
+  parallel_for(0, x.size[0], grain(x.size[1]), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) body(row, Mask(dropout, row));
   });
 }

@@ -62,7 +62,7 @@ struct Head {
 
 void attend_modes_forward(View q, View k, View v, int64_t heads, int activation, float score_scale,
                           float out_scale, View out) {
-  at::parallel_for(0, q.size[0] * heads, 1, [&](int64_t begin, int64_t end) {
+  parallel_for(0, q.size[0] * heads, 1, [&](int64_t begin, int64_t end) {
     const Head state(q, k, q.size[3] / heads, activation);
     for (int64_t task = begin; task < end; ++task) {
       const int64_t item = task / heads, head = task % heads;
@@ -78,7 +78,7 @@ void attend_modes_backward(View grad, View q, View k, View v, int64_t heads, int
                            float score_scale, float out_scale, View grad_q, View grad_k,
                            View grad_v) {
   const int64_t width = q.size[3] / heads;
-  at::parallel_for(0, q.size[0] * heads, 1, [&](int64_t begin, int64_t end) {
+  parallel_for(0, q.size[0] * heads, 1, [&](int64_t begin, int64_t end) {
     const Head state(q, k, width, activation);
     const ComplexTile by_query(q.size[1], width), by_key(k.size[1], width);
     const ComplexTile grad_scores(k.size[1], q.size[1]);

@@ -55,7 +55,7 @@ void mean_correlation(View q, View k, View correlation) {
   });
 
   // Here a lane is a batch item.
-  at::parallel_for(0, ceil_div(batch, kLanes), 1, [&](int64_t begin, int64_t end) {
+  parallel_for(0, ceil_div(batch, kLanes), 1, [&](int64_t begin, int64_t end) {
     Fft::Series series(size), scratch(size);
     const ComplexTile lanes(size, kLanes);
     for (int64_t first = begin * kLanes; first < end * kLanes; first += kLanes) {

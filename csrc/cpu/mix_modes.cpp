@@ -37,7 +37,7 @@ void store_interleaved(const ComplexTile& from, Rows to) {
 void mix_modes_forward(View spectrum, View weight, View mixed) {
   const int64_t batch = spectrum.size[0], heads = weight.size[1];
   const int64_t in_width = weight.size[2], out_width = weight.size[3] / 2;
-  at::parallel_for(0, weight.size[0] * heads, 1, [&](int64_t begin, int64_t end) {
+  parallel_for(0, weight.size[0] * heads, 1, [&](int64_t begin, int64_t end) {
     const ComplexTile x(batch, in_width), w(in_width, out_width), y(batch, out_width);
     for (int64_t task = begin; task < end; ++task) {
       const int64_t mode = task / heads, head = task % heads;
@@ -53,7 +53,7 @@ void mix_modes_backward(View grad, View spectrum, View weight, View grad_spectru
                         View grad_weight) {
   const int64_t batch = spectrum.size[0], heads = weight.size[1];
   const int64_t in_width = weight.size[2], out_width = weight.size[3] / 2;
-  at::parallel_for(0, weight.size[0] * heads, 1, [&](int64_t begin, int64_t end) {
+  parallel_for(0, weight.size[0] * heads, 1, [&](int64_t begin, int64_t end) {
     const ComplexTile x(batch, in_width), g(batch, out_width);
     const ComplexTile w(in_width, out_width), w_across(out_width, in_width);
     for (int64_t task = begin; task < end; ++task) {

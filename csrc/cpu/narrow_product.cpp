@@ -19,7 +19,7 @@ void tall_product(View left, View right, bool across, View bias, View out) {
   given.load(rows_of(right));
   if (across) transpose(given, turned);
   const Buffer offsets = row_or_zeros(bias, columns);
-  at::parallel_for(0, ceil_div(rows, kRows), 4, [&](int64_t begin, int64_t end) {
+  parallel_for(0, ceil_div(rows, kRows), 4, [&](int64_t begin, int64_t end) {
     const Buffer inputs(kRows, depth), results(kRows, columns);
     const Tile offset = offsets, result = results;
     for (int64_t first = begin * kRows; first < end * kRows; first += kRows) {

@@ -18,7 +18,7 @@ void norm_forward(View x, View branch, View weight, View bias, float eps, float 
                   View out, View normed, View inverse_deviation) {
   const int64_t width = x.size[2];
   const Dropout dropout(rate, seed);
-  at::parallel_for(0, x.size[0] * x.size[1], grain(width), [&](int64_t begin, int64_t end) {
+  parallel_for(0, x.size[0] * x.size[1], grain(width), [&](int64_t begin, int64_t end) {
     const Buffer scratch(1, width);
     const Tile total = scratch;
     const Row gain(weight, 0, width), offset(bias, 0, width);

@@ -157,7 +157,7 @@ void lazy_gradient(const Head& head, bool causal, bool running_sum, const Tile& 
 
 void probsparse_forward(View q, View k, View v, View sample, Unused, bool causal, bool running_sum,
                         View out, View chosen) {
-  at::parallel_for(0, q.size[0] * q.size[2], 1, [&](int64_t begin, int64_t end) {
+  parallel_for(0, q.size[0] * q.size[2], 1, [&](int64_t begin, int64_t end) {
     Head head(q, k, chosen, causal);
     const Buffer sum(1, head.width), attended(head.group, head.width);
     std::vector<float> scores(head.length);
@@ -179,7 +179,7 @@ void probsparse_forward(View q, View k, View v, View sample, Unused, bool causal
 
 void probsparse_backward(View grad, View q, View k, View v, View chosen, bool causal,
                          bool running_sum, View grad_q, View grad_k, View grad_v) {
-  at::parallel_for(0, q.size[0] * q.size[2], 1, [&](int64_t begin, int64_t end) {
+  parallel_for(0, q.size[0] * q.size[2], 1, [&](int64_t begin, int64_t end) {
     Head head(q, k, chosen, causal);
     const int64_t keys = k.size[1], width = head.width, group = head.group;
     const Buffer grad_keys(keys, width), grad_values(keys, width), grad_weights(keys, group);

@@ -100,7 +100,7 @@ void sum_over_rows(int64_t rows, int64_t width, std::initializer_list<View> tota
   const int64_t count = totals.size();
   const int64_t parts = std::min<int64_t>(at::get_num_threads(), ceil_div(rows, grain(width)));
   const Buffer sums(parts * count, width);
-  at::parallel_for(0, parts, 1, [&](int64_t begin, int64_t end) {
+  parallel_for(0, parts, 1, [&](int64_t begin, int64_t end) {
     for (int64_t part = begin; part < end; ++part) {
       body(rows * part / parts, rows * (part + 1) / parts,
            Tile{sums[part * count], count, width, sums.stride});

@@ -5,8 +5,10 @@
 #include <ATen/cpu/vec/vec.h>
 // These two include each other, and only this order compiles on every tier.
 #include <ATen/cpu/vec/functional.h>
+#include <torch/csrc/stable/c/shim.h>
 
 #include <algorithm>
+#include <new>
 
 #include "arithmetic.h"
 #include "kernels.h"
@@ -18,6 +20,17 @@ constexpr int64_t kLanes = Vec::size();
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
+
+// Runs `body(begin, end)` on torch's own threads. at::parallel_for would be compiled here, against
+// the compiler's OpenMP; Clang's is not torch's, and the two pools then spin on each other's cores.
+template <typename Body>
+void parallel_for(int64_t begin, int64_t end, int64_t grain, Body body) {
+  const auto run = [](int64_t from, int64_t to, void* work) {
+    (*static_cast<Body*>(work))(from, to);
+  };
+  if (torch_parallel_for(begin, end, grain, run, &body))
+    throw std::bad_alloc();  // all that can fail
+}
 
 // How many tasks of this many elements are worth a thread.
 inline int64_t grain(int64_t elements) { return ceil_div(16384, elements); }
@@ -135,8 +148,8 @@ struct Strip {
 template <typename Body>
 void parallel_strips(const View& x, const Body& body) {
   const int64_t widest = std::min(Strip::kWidth, x.size[2]);
-  at::parallel_for(0, x.size[0] * Strip::per_item(x.size[2]), grain(x.size[1] * widest),
-                   [&](int64_t begin, int64_t end) { body(begin, end, widest); });
+  parallel_for(0, x.size[0] * Strip::per_item(x.size[2]), grain(x.size[1] * widest),
+               [&](int64_t begin, int64_t end) { body(begin, end, widest); });
 }
 
 // One row of a dropout mask, from `column` on.

@@ -26,7 +26,7 @@ void wavebound_forward(FlatView pred, FlatView ema_pred, FlatView target, float 
   const int64_t batch = pred.size[0], elements = pred.size[1];
   const Chunks chunks(elements);
   std::vector<double> losses(chunks.count);
-  at::parallel_for(0, chunks.count, grain(batch * chunks.width), [&](int64_t begin, int64_t end) {
+  parallel_for(0, chunks.count, grain(batch * chunks.width), [&](int64_t begin, int64_t end) {
     const Buffer gaps(1, chunks.width);
     float* const gap = gaps[0];
     for (int64_t chunk = begin; chunk < end; ++chunk) {
@@ -60,7 +60,7 @@ void wavebound_backward(FlatView pred, FlatView target, View side, View grad, Fl
   const int64_t batch = pred.size[0], elements = pred.size[1];
   const float scale = 2.0 * *grad.at<float>() / batch / elements;
   const Chunks chunks(elements);
-  at::parallel_for(0, chunks.count, grain(batch * chunks.width), [&](int64_t begin, int64_t end) {
+  parallel_for(0, chunks.count, grain(batch * chunks.width), [&](int64_t begin, int64_t end) {
     // Last first: what forward read last is the likeliest to be in cache still.
     for (int64_t chunk = end - 1; chunk >= begin; --chunk) {
       const int64_t first = chunk * chunks.width, width = std::min(chunks.width, elements - first);

@@ -31,7 +31,7 @@ PyMODINIT_FUNC INIT(TORCH_EXTENSION_NAME)() { return PyModule_Create(&definition
 def recipe(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(tmp_path / "a cache"))
     (tmp_path / "tiny.cpp").write_text(SOURCE)
-    return Recipe("cpu", (str(tmp_path / "tiny.cpp"),), (), ())
+    return Recipe("cpu", (str(tmp_path / "tiny.cpp"),), ())
 
 
 def watched_compiler(folder, monkeypatch):

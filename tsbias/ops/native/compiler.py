@@ -23,7 +23,6 @@ if __name__ == "__main__":
         list(recipe.sources),
         extra_cflags=list(recipe.cflags),
         extra_cuda_cflags=list(recipe.nvcc_flags),
-        extra_ldflags=list(recipe.ldflags),
         extra_include_paths=include_dirs(),
         build_directory=str(Path.cwd()),
         verbose=True,

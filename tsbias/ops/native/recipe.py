@@ -6,7 +6,6 @@ setup.py runs this file by its path, so it imports nothing from the package.
 import hashlib
 import os
 import platform
-import sys
 from dataclasses import dataclass
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
@@ -30,7 +29,6 @@ class Recipe:
     kind: str
     sources: tuple[str, ...]
     cflags: tuple[str, ...]
-    ldflags: tuple[str, ...]
     nvcc_flags: tuple[str, ...] = ()
     architectures: tuple[str, ...] = ()  # as in TORCH_CUDA_ARCH_LIST
 
@@ -38,7 +36,7 @@ class Recipe:
     def name(self) -> str:
         """The module's name. It holds a key of all that the binary depends on."""
         machine = (EXTENSION_SUFFIXES[0], platform.machine(), platform.libc_ver())
-        flags = (self.cflags, self.ldflags, *self.nvcc_flags, *self.architectures)
+        flags = (self.cflags, *self.nvcc_flags, *self.architectures)
         key = hashlib.sha256(
             repr((torch.__version__, torch.version.git_version, machine, flags)).encode()
         )
@@ -55,17 +53,8 @@ def cpu_recipe() -> Recipe:
     cflags = ["-std=c++20", "-O3", "-g0", "-fvisibility=hidden", "-Wno-psabi"]
     cflags += ["-ffp-contract=fast", "-fno-math-errno"]
     cflags += [f"-DCPU_CAPABILITY={tier}", f"-DCPU_CAPABILITY_{tier}", *_TIER_FLAGS.get(tier, ())]
-    ldflags = []
-    # Without OpenMP, at::parallel_for compiles to a serial loop.
-    if torch.backends.openmp.is_available():
-        if sys.platform == "darwin":
-            cflags += ["-Xpreprocessor", "-fopenmp"]
-            ldflags += ["-undefined", "dynamic_lookup"]
-        else:
-            cflags += ["-fopenmp"]
-            ldflags += ["-fopenmp"]
     sources = [SOURCE_ROOT / "bindings.cpp", *sorted((SOURCE_ROOT / "cpu").glob("*.cpp"))]
-    return Recipe("cpu", tuple(map(str, sources)), tuple(cflags), tuple(ldflags))
+    return Recipe("cpu", tuple(map(str, sources)), tuple(cflags))
 
 
 def cuda_recipe() -> Recipe:
@@ -87,7 +76,7 @@ def cuda_recipe() -> Recipe:
     sources = [SOURCE_ROOT / "bindings.cpp", folder / "device.cpp", *sorted(folder.glob("*.cu"))]
     cflags = ("-std=c++20", "-O1", "-g0", "-fvisibility=hidden", "-DTSBIAS_CUDA")
     nvcc_flags = ("-std=c++20", "-O3", "-Xcompiler=-fvisibility=hidden", "-Xptxas=-v")
-    return Recipe("cuda", tuple(map(str, sources)), cflags, (), nvcc_flags, tuple(architectures))
+    return Recipe("cuda", tuple(map(str, sources)), cflags, nvcc_flags, tuple(architectures))
 
 
 def include_dirs() -> list[str]:
