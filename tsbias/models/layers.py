@@ -11,7 +11,7 @@ from tsbias.ops.gelu import gelu_then_linear
 from tsbias.ops.linear import linear
 from tsbias.ops.precision import full_precision
 
-_MOST_HIDDEN = 10_000_000  # values of a feed-forward block at a time, on the CPU
+_MOST_HIDDEN = 10_000_000  # values of a feed-forward block that the CPU takes in one piece
 
 
 class Linear(nn.Linear):
@@ -39,9 +39,10 @@ class FeedForward(Dropping):
 
     def forward(self, x: Tensor) -> Tensor:
         # Backward holds two more hidden tensors for a moment, which would set the peak of memory.
-        pieces = math.ceil(x.shape[:-1].numel() * self.widen.out_features / _MOST_HIDDEN)
-        if pieces <= 1 or not x.is_cpu:
+        hidden = x.shape[:-1].numel() * self.widen.out_features
+        if hidden <= _MOST_HIDDEN or not x.is_cpu:
             return self._forward(x)
+        pieces = math.ceil(2 * hidden / _MOST_HIDDEN)
         return torch.cat([self._forward(piece) for piece in x.chunk(pieces)])
 
     def _forward(self, x: Tensor) -> Tensor:
