@@ -33,7 +33,10 @@ def dry_run(cells: Sequence[Cell], layout: Layout) -> tuple[list[Record], float,
             }
         )
     left = sum(item.status.state != "finished" for item in estimates)
-    sentence = f"{left:,} of {len(cells):,} cells to run, {layout}: about {duration(max(slots))}"
+    sentence = f"{left:,} of {len(cells):,} cells to run, {layout}"
+    if not any(slots):
+        return records, 0, f"{sentence}."
+    sentence += f": about {duration(max(slots))}"
     if unknown := sum(bool(item.problem) for item in estimates):
         sentence += f" for all but {unknown:,} of them"
     basis = "the pace of the finished cells" if pace else "the models' sizes on CPU cores, roughly"
