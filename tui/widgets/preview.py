@@ -83,7 +83,11 @@ class Preview(Vertical):
         for plot in (self._series, self._spectrum):
             plot.zoomed = False
             plot.wait(text)
+        self._blame(problem)
+
+    def _blame(self, problem: str) -> None:
         self.problem = problem
+        self._facts.set_class(bool(problem), "-problem")
         self._facts.say(Content.styled(problem, "$text-error"))
 
     def next_column(self, by: int) -> None:
@@ -121,10 +125,9 @@ class Preview(Vertical):
         try:
             make_splits(series, config, config.seq_len, config.pred_len)
         except InputError as error:
-            self.problem = str(error)
-            self._facts.say(Content.styled(self.problem, "$text-error"))
+            self._blame(str(error))
             return
-        self.problem = ""
+        self._blame("")
         size = f"{len(series):,} rows × {len(series.columns):,}"
         facts = [size, f"step {series.step}"] if series.step else [size]
         seconds = self._loaded.step_seconds
