@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.data.helpers import read, saved, table
+from tests.data.helpers import notes, read, saved, table
 from tsbias.config import resolve
 from tsbias.errors import InputError
 
@@ -51,10 +51,20 @@ def test_order_sizes_that_are_all_as_likely_are_asked_about(unit):
         read(frame[random.random(len(DAYS)) < 0.4])
 
 
-def test_the_orders_of_a_day_add_up():
-    daily = demand(3)["bolts"]
-    each = pd.DataFrame({"day": DAYS.repeat(daily), "sold": 1})
-    assert read(each, amounts=True).values[:, 0].tolist() == daily.tolist()
+def test_a_few_refunds_do_not_hide_the_zeros():
+    rows = orders(demand()[["bolts"]])[["day", "sold"]]
+    rows.iloc[::40, 1] *= -1
+    with pytest.raises(InputError, match="--amounts"):
+        read(rows)
+
+
+@pytest.mark.parametrize("sizes", [(1, 1), (1, 50)])
+def test_the_orders_of_a_day_add_up(sizes):
+    days = DAYS.repeat(demand(3)["bolts"])
+    sold = np.random.default_rng(0).uniform(*sizes, len(days))
+    series = read(pd.DataFrame({"day": days, "sold": sold}), amounts=True)
+    np.testing.assert_allclose(series.values[:, 0], pd.Series(sold, days).resample("D").sum())
+    assert "Constant" not in notes(series)
 
 
 def test_new_data_is_read_as_the_runs_own():

@@ -38,8 +38,22 @@ def test_a_column_that_is_mostly_missing_does_not_take_the_rows_with_it():
     frame = table(200)
     late = frame.assign(late=frame["load"].where(frame.index >= 150))
     assert_holds(read(late), frame)
-    assert "mostly missing: 'late'" in notes(read(late))
+    assert "half of the rows: 'late'" in notes(read(late))
     assert len(read(late, target="late")) == 50
+
+
+def test_stores_that_open_and_close_do_not_together_take_most_rows():
+    frame = table(1000, "D")
+    closes, opens = frame["load"][:600] + 1, frame["load"][450:] + 2
+    series = read(frame.assign(closes=closes, opens=opens))
+    assert (series.columns, len(series)) == (("load", "temp", "closes"), 600)
+    assert len(read(frame.assign(closes=closes, opens=opens), target="opens")) == 550
+
+
+def test_years_as_a_period_index():
+    years = pd.period_range("1950", periods=70, freq="Y")
+    series = read(table(70)[["load"]].set_axis(years)[::-1])
+    assert list(series.future(2).year) == [2020, 2021]
 
 
 def test_columns_that_never_meet_are_refused():

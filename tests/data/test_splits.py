@@ -90,11 +90,12 @@ def test_the_scaler_sees_observed_training_rows_only():
     assert Scaler.fit(read(frame), 70).to_json() == scaler.to_json()
 
 
-def test_a_column_that_is_constant_in_training_is_not_divided_by_zero():
-    series = read(np.r_[np.full(7000, 0.1), np.full(3000, 2.1)])
-    np.testing.assert_allclose(
-        Scaler.fit(series, 7000).transform(series.values)[[0, -1], 0], [0, 2]
-    )
+@pytest.mark.parametrize("unit", [1, 1e4])
+def test_a_column_that_is_constant_in_training_is_scaled_by_its_first_moves(unit):
+    parts = [[0.1, 0.1, 0.1, 0], [2.1, 0.1, 0.1, 0], [8.1, 0.4, 0.1, 0]]
+    series = read(unit * np.repeat(parts, [7000, 1000, 3000], axis=0))
+    scale = Scaler.fit(series, 7000, 8000, 11_000).scale
+    np.testing.assert_allclose(scale, [2 * unit, 0.3 * 0.75**0.5 * unit, 0.1 * unit, 1])
 
 
 def test_small_variation_on_a_large_level_survives_float32():

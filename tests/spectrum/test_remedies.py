@@ -13,14 +13,19 @@ from tsbias.training.spectral_losses import amse, fredf_term
 
 
 @pytest.mark.parametrize(("seq_len", "pred_len", "channels"), [(12, 5, 3), (1, 1, 1), (4, 9, 70)])
-def test_ridge_equals_the_fit_on_explicit_windows(seq_len, pred_len, channels):
+@pytest.mark.parametrize("level_free", [False, True])
+def test_ridge_equals_the_fit_on_explicit_windows(seq_len, pred_len, channels, level_free):
     values = two_tones(400)[:, None] + noise(400, channels)
     values[150:160] = np.nan
     train, validation = np.r_[3:90, 95, 97:120, 160:250], np.arange(300, 350)
-    ridge = fit_ridge(values, train, validation, seq_len=seq_len, pred_len=pred_len)
+    ridge = fit_ridge(
+        values, train, validation, seq_len=seq_len, pred_len=pred_len, level_free=level_free
+    )
 
     every = windows(values, seq_len + pred_len)
     x, y = np.hsplit(every[train].swapaxes(1, 2).reshape(-1, seq_len + pred_len), [seq_len])
+    if level_free:
+        x, y = (side - x.mean(1, keepdims=True) for side in (x, y))
     gram = x.T @ x + ridge.penalty * len(x) * np.eye(seq_len)
     expected = np.linalg.solve(gram, x.T @ (y - x.mean(1, keepdims=True))) + 1 / seq_len
     assert_allclose(ridge.weights, expected, atol=1e-9)
@@ -66,6 +71,13 @@ def test_calibration_shrinks_gains_that_are_chance():
         shrunk.append(fit_calibration(found.sums).gains[1] - 1)
         unshrunk.append(found.raw.cross[1:3].sum().conj() / found.raw.forecast[1:3].sum() - 1)
     assert np.linalg.norm(shrunk) < 0.75 * np.linalg.norm(unshrunk)
+
+
+def test_a_channel_that_hardly_moves_cannot_make_calibration_raise_the_mse():
+    true = np.stack([windows(tone(24)), 1e-3 * windows(tone(24, phase=1))], -1)
+    pred = true * [0.95, 4]
+    calibrated = fit_calibration(analyze(pred, true).sums).apply(pred)
+    assert np.mean((calibrated - true) ** 2) <= 1.000001 * np.mean((pred - true) ** 2)
 
 
 def test_calibration_leaves_a_flat_forecast_alone():

@@ -99,5 +99,6 @@ def test_a_channel_that_holds_most_of_the_error_is_named():
     true = np.stack([TRUE, 1e3 * flag, TRUE], -1)
     pred = np.stack([DAILY + FAST, 0 * flag, DAILY + FAST], -1)
     names = ["units", "promo", "revenue"]
-    assert "One channel, promo, holds 98% of the error" in str(diagnose(pred, true, names=names))
-    assert "One channel" not in str(diagnose(0 * true, true, names=names))
+    text = str(diagnose(pred, true, names=names))
+    assert "one channel, promo," in text and "its relative error is 1, " in text
+    assert "one channel" not in str(diagnose(0 * true, true, names=names))

@@ -124,6 +124,8 @@ def test_ridge_as_a_model_is_the_reference_and_carries_a_cycle_on(tmp_path, trai
     fit(table(), tmp_path / "one", "ridge", target="b")
     cycle = np.sin(2 * np.pi * np.arange(200, 212) / 12 + 1)
     np.testing.assert_allclose(tsbias.load(tmp_path / "one").predict(table())["b"], cycle, atol=0.2)
+    raised = table().assign(a=lambda frame: frame["a"] + 100)
+    np.testing.assert_allclose(run.predict(raised) - run.predict(), [[100, 0, 0]] * 12, atol=1e-3)
     with pytest.raises(tsbias.InputError, match="at most 8,192 steps"):
         fit(table(), tmp_path / "long", "ridge", seq_len=9000)
 

@@ -50,8 +50,10 @@ def test_a_finished_run_gives_what_it_gave(model):
     run = tsbias.load(STORED / model, device="cpu")
     expected = json.loads((STORED / "forecasts.json").read_text())[model]
     np.testing.assert_allclose(run.predict(data(), calibrate=True), expected, atol=1e-3)
-    for name, scores in run.evaluate(data()).scores.items():
-        assert scores.mse == pytest.approx(run.scores[name].mse, rel=1e-3)
+    again = run.evaluate(data()).scores
+    assert again.keys() == run.scores.keys()
+    for name in again.keys() - {"ridge"}:  # which is not stored, but fitted by today's rule
+        assert again[name].mse == pytest.approx(run.scores[name].mse, rel=1e-3)
     assert run.diagnosis.mse == pytest.approx(run.scores["model"].mse)
 
 

@@ -35,6 +35,8 @@ class Config(TrainingConfig, ModelConfig, DataConfig):
         """Why the model has no use for a setting of the data or of training, if it has none."""
         if name == "calendar" and self.model not in EMBEDDED:
             return "takes no calendar marks"
+        if name == "window_norm" and self.model == "ridge":
+            return None
         trains = name in settings_of(TrainingConfig) and name not in _USED_UNTRAINED
         return "takes no training steps" if trains and self.model in UNTRAINED else None
 

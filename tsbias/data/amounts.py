@@ -11,6 +11,7 @@ from tsbias.text import counted
 
 # Holidays break a calendar of business days after about one row in twenty.
 _BROKEN_SHARE, _FEWEST_GAPS = 0.1, 5
+_REFUNDS = 0.05  # the share of amounts that may be negative
 
 
 def add_up(channels: Mapping[str, Channel], offsets: Integers, reading: Reading) -> Grid:
@@ -52,6 +53,8 @@ def refuse_unsaid_zeros(
 
 def _cut_off_at_zero(values: Floats, by_day: bool) -> bool:
     """Sensors drop readings too, so at steps under a day only whole numbers are in doubt."""
+    if np.mean(values < 0) <= _REFUNDS:
+        values = values[values >= 0]
     least, spread, whole = values.min(), values.std(), not (values % 1).any()
     # A bell's least value lies further than this from its middle.
     no_lower_tail = np.median(values) - least <= 2 * spread

@@ -106,7 +106,7 @@ def note_oddities(columns: Mapping[str, Floats], reading: Reading, advice: str) 
                 rest = values[np.isfinite(values) & (values != extreme)]
                 if np.abs(rest - extreme).min() > np.ptp(rest) / 2:
                     markers[extreme][name] = int((values == extreme).sum())
-    if constant:
+    if constant and not reading.config.amounts:
         reading.notes.append(f"Constant throughout: {listed(constant)}.")
     for marker, counts in markers.items():
         text, cells = f"{marker:.10g}", counted(sum(counts.values()), "cell")

@@ -81,6 +81,8 @@ def read_frame(data: Any, reading: Reading) -> Table:
     frame = frame.set_axis(names, axis="columns")
     if frame.index.dtype.kind == "f" and frame.index.name is None:
         frame = frame.rename_axis("t")
+    if isinstance(frame.index, pd.PeriodIndex) and frame.index.freqstr.startswith("Y"):
+        frame = frame.rename_axis(str(frame.index.name or "year"))  # or they pass for a counter
     if frame.index.dtype.kind not in "iu" or frame.index.name is not None:
         frame = frame.reset_index(allow_duplicates=True)
     frame = frame.set_axis(unique_names(frame.columns, reading), axis="columns")

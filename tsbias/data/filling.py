@@ -54,9 +54,12 @@ def fill_grid(
         for at, name in enumerate(channels)
         if not observed[at].all()
     }
-    sparse = [name for name, rows in unfilled.items() if rows.mean() > 0.5 and name not in required]
+    complete = len(channels) - sum(bool(rows.any()) for rows in unfilled.values())
+    sparse = _costly(unfilled, required, together=complete > 0)
     if sparse and len(sparse) < len(channels):
-        reading.notes.append(f"Left out as mostly missing: {listed(sparse)}.")
+        reading.notes.append(
+            f"Left out, as their holes would cost over half of the rows: {listed(sparse)}."
+        )
         unfilled = {name: rows for name, rows in unfilled.items() if name not in sparse}
         kept = np.array([name not in sparse for name in channels])
         values, observed = values[kept], observed[kept]
@@ -130,6 +133,18 @@ def _fill(values: Floats, places: Integers, max_gap: int) -> Mask:
     unfilled = np.zeros(len(values), bool)
     unfilled[holes] = (before < 0) | (lengths[before] > max_gap)
     return unfilled
+
+
+def _costly(unfilled: Mapping[str, Mask], required: Collection[str], together: bool) -> list[str]:
+    """The columns that would cost over half of the rows: alone, or `together` with fuller ones."""
+    lost, left_out = np.zeros(1, bool), set[str]()
+    for name in sorted(unfilled, key=lambda name: (name not in required, unfilled[name].sum())):
+        with_it = lost | unfilled[name]
+        if name not in required and with_it.mean() > max(0.5, lost.mean()):
+            left_out.add(name)
+        elif together:
+            lost = with_it
+    return [name for name in unfilled if name in left_out]
 
 
 def _usable_rows(unfilled: Mapping[str, Mask], count: int, reading: Reading) -> Mask:

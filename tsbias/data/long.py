@@ -61,12 +61,14 @@ def find_keys(
             few = not any(numbers[key].numeric and rows[key].nunique() > 2 * depth for key in keys)
             if few and rows.duplicated(["", *keys]).mean() <= _REPEATS / 5:
                 return list(keys)
+    if reading.config.amounts:
+        return []
     first = rows[""][rows[""].duplicated()]
     raise reading.error(
         f"{counted(len(first), 'row')} repeat a time with other values (first: {first.iloc[0]} on "
         f"{reading.at(first.index[0])}), as in a long table of several series, but no column "
         "tells the series apart. Name it with --series-column, give --series-column none to "
-        "average them (with --amounts, to add them up), or --time-column none to take the rows as "
+        "average them, --amounts to add them up, or --time-column none to take the rows as "
         "they come"
     )
 

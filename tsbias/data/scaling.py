@@ -18,18 +18,26 @@ class Scaler:
     """Works in float64, so that a small variation on a large level survives."""
 
     mean: Floats  # [C]
-    scale: Floats  # [C]; the population deviation, and 1 for a constant column
+    scale: Floats  # [C]; the population deviation
 
     @classmethod
-    def fit(cls, series: Series, rows: int) -> Self:
-        """Fit to the observed values of the first `rows` rows."""
+    def fit(cls, series: Series, rows: int, *later: int) -> Self:
+        """Fit to the observed values of the first `rows` rows.
+
+        A column that is constant there takes its scale from its moves up to the first of the
+        `later` rows by which it has moved, or else from its size. Until then it is 0 at any scale,
+        so nothing leaks back; and left in its own units, it could drown the other columns.
+        """
         values, observed = series.values[:rows], series.observed[:rows]
         counted = observed | ~observed.any(axis=0)
         # Taken from the first row, a constant column is exactly zero however long it is.
         centred = values - values[0]
         mean = values[0] + centred.mean(axis=0, where=counted)
-        deviation = centred.std(axis=0, where=counted)
-        return cls(mean, np.where(deviation > _ROUNDING * np.abs(mean), deviation, 1.0))
+        scale, size = centred.std(axis=0, where=counted), np.abs(mean)
+        for end in later:
+            flat = scale <= _ROUNDING * size
+            scale[flat] = np.sqrt(np.mean((series.values[rows:end, flat] - mean[flat]) ** 2, 0))
+        return cls(mean, np.where(scale > _ROUNDING * size, scale, np.where(size, size, 1.0)))
 
     def transform(self, values: ArrayLike) -> Floats:
         """[..., C] in the user's units to scaled units."""

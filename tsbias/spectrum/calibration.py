@@ -49,7 +49,11 @@ def fit_calibration(sums: SpectralSums) -> Calibration:
         chance = sum(standard_error(part, count) ** 2 for part in (resampled.real, resampled.imag))
         if abs(change) > 0:
             # One block says nothing about chance: go half way.
-            gains[band] += change * (max(0, 1 - chance / abs(change) ** 2) if count > 1 else 0.5)
+            change *= max(0, 1 - chance / abs(change) ** 2) if count > 1 else 0.5
+        # Pooling lets a channel that hardly moves outvote those that make the MSE.
+        best = complex(_gain(Moments(sums.unscaled[:, band].sum(-1, dtype=float)), 0))
+        if abs(1 + change - best) < abs(1 - best):
+            gains[band] += change
     return Calibration(sums.horizon, gains)
 
 

@@ -29,6 +29,7 @@ _LOOKS = {
     Status.LATE: "shifted",
 }
 _MAX_CAUSES = 4
+_SHOWN = 0.01  # the least difference that two coherences show in a sentence
 
 
 def causes(diagnosis: Diagnosis, ridge: Diagnosis | None) -> list[str]:
@@ -73,8 +74,8 @@ def _worst_channel(diagnosis: Diagnosis) -> list[str]:
     if errors[worst] <= max(total / 2, STANDS_APART * usual):
         return []
     return [
-        f"One channel, {printable(diagnosis.names[worst])}, holds {errors[worst] / total:.0%} of "
-        f"the error, so the figures above are mostly its own: its relative error is "
+        f"The figures above are mostly those of one channel, {printable(diagnosis.names[worst])}, "
+        f"since each is weighed against its own variation: its relative error is "
         f"{errors[worst]:.2g}, and that of the rest {usual:.2g}. If it need not be forecast, leave "
         "it out of the targets."
     ]
@@ -205,7 +206,7 @@ def _unlearnt(diagnosis: Diagnosis, bins: list[int], ridge: Diagnosis | None) ->
         f"Ridge reaches a coherence of {theirs:z.2f}, so this is predictable but not learnt: "
         "train longer, or try another model."
     )
-    return advice if theirs > max(ours, NO_SKILL) else ""
+    return advice if theirs > max(ours + _SHOWN, NO_SKILL) else ""
 
 
 def _saved(ridge: Diagnosis, diagnosis: Diagnosis, bins: list[int]) -> float:

@@ -19,11 +19,13 @@ class Ridge:
 
 
 def fit_ridge(
-    values: Array, train_starts: Array, validation_starts: Array, *, seq_len: int, pred_len: int
-) -> Ridge:
+    values: Array, train_starts: Array, validation_starts: Array, *, seq_len: int, pred_len: int,
+    level_free: bool = False,
+) -> Ridge:  # fmt: skip
     """Fit on scaled `values`, [rows, channels]. A start is the row of a window's first input.
 
     The penalty pulls toward forecasting the input's mean, and is chosen on the validation windows.
+    If `level_free`, an input that is raised by a constant raises the forecast by just as much.
     """
     train, validation = (
         _window_gram(values, np.asarray(starts), seq_len + pred_len)
@@ -31,8 +33,12 @@ def fit_ridge(
     )
     past, future = slice(seq_len), slice(seq_len, None)
     prior = np.full((seq_len, pred_len), 1 / seq_len)
-    spectrum, basis = np.linalg.eigh(train[past, past])
-    residual = basis.T @ (train[past, future] - train[past, past] @ prior)
+    gram, residual = train[past, past], train[past, future] - train[past, past] @ prior
+    if level_free:  # as if each input had its mean taken out
+        gram, residual = gram - gram.mean(0), residual - residual.mean(0)
+        gram -= gram.mean(1, keepdims=True)
+    spectrum, basis = np.linalg.eigh(gram)
+    residual = basis.T @ residual
 
     def fitted(penalty: float) -> Ridge:
         weights = prior + basis @ (residual / (np.maximum(spectrum, 0) + penalty)[:, None])

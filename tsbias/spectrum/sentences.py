@@ -58,7 +58,7 @@ def _comparison(diagnosis: Diagnosis, references: Mapping[str, Diagnosis]) -> st
     for name, reference in references.items():
         low, high = total_interval(diagnosis.sums.block_error - reference.sums.block_error)
         relation = "worse than" if low > 0 else "better than" if high < 0 else _UNCLEAR
-        if diagnosis.blocks == 1:
+        if diagnosis.blocks == 1 or diagnosis.mse == reference.mse:
             relation = _PLAINLY[(diagnosis.mse > reference.mse) - (diagnosis.mse < reference.mse)]
         groups.setdefault(relation, []).append(f"{name} ({reference.mse:.4g})")
     clauses = [f"{relation} {in_words(names)}" for relation, names in groups.items()]

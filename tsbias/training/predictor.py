@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tsbias import models
 from tsbias.config import MODELS, Config
+from tsbias.config.model import UNTRAINED
 from tsbias.errors import InputError
 from tsbias.runs import RunInfo
 from tsbias.training.checkpoints import refuse_unsavable
@@ -29,7 +30,7 @@ class Predictor(nn.Module):
         super().__init__()
         self.network = network
         self.takes_marks = takes_marks
-        self.window_norm = config.window_norm and not config.unmet("window_norm")
+        self.window_norm = config.window_norm and config.model not in UNTRAINED  # those need none
         self.pred_len = config.pred_len
         self.register_buffer("targets", torch.tensor(targets), persistent=False)
         self._built_in = config.model in MODELS

@@ -27,7 +27,7 @@ class Task:
     def read(cls, config: Config, frame: object = None) -> Self:
         series = load_series(config, frame)
         splits = make_splits(series, config, config.seq_len, config.pred_len)
-        return cls(config, series, splits, Scaler.fit(series, splits.train_rows))
+        return cls(config, series, splits, Scaler.fit(series, *splits.borders))
 
     @classmethod
     def read_again(cls, info: RunInfo, config: Config, frame: object = None) -> Self:
@@ -70,6 +70,7 @@ class Task:
             self.values[: self.splits.borders[1], self.series.targets],
             self.splits.train, self.splits.validation,
             seq_len=self.config.seq_len, pred_len=self.config.pred_len,
+            level_free=self.config.window_norm,
         )  # fmt: skip
         return ridge.weights.T.astype(np.float32, order="C")
 
