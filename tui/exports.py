@@ -3,11 +3,13 @@
 In a process of their own, matplotlib and torch neither slow the keys nor stay in memory.
 """
 
+import hashlib
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from tsbias.errors import RunError
+from tsbias.runs import DEFAULT_ROOT
 from tsbias.runs.folder import make_folder, replacing
 from tsbias.runs.jobs import TSBIAS, error_in
 
@@ -25,8 +27,11 @@ def _forecast(folders: Sequence[Path]) -> str:
 
 
 def _home(folders: Sequence[Path]) -> Path:
-    more = f"-and-{len(folders) - 1}-more" if len(folders) > 1 else ""
-    return Path("reports", folders[0].name + more)
+    """A digest tells apart what the name does not, so that no other runs' files are replaced."""
+    name = folders[0].name + (f"-and-{len(folders) - 1}-more" if len(folders) > 1 else "")
+    if list(folders) != [(DEFAULT_ROOT / name).resolve()]:
+        name += "-" + hashlib.sha256(b"\0".join(map(bytes, folders))).hexdigest()[:6]
+    return Path("reports", name)
 
 
 def _run(*arguments: str) -> tuple[bytes, str]:

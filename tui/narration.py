@@ -42,7 +42,9 @@ def narrate(moment: Moment) -> str:
     tracks = moment.tracks
     if not tracks:
         error = f"{moment.probe.sums.mse:.3g}"
-        return f"The truth has no peak to follow. The error on the probe's windows is {error}."
+        return (
+            f"No peak stands out in the probe's windows, all channels pooled. The MSE is {error}."
+        )
     if moment.has_tones and len(tracks) == 2:
         return _two_tones(moment, *tracks)
     return learning_order(moment.history)
@@ -52,7 +54,7 @@ def _two_tones(moment: Moment, low: Track, high: Track) -> str:
     first, second = moment.history.order
     quick, slow = ("low", "high") if first.frequency == low.frequency else ("high", "low")
     energies = f"{_energy(low)} of the low tone's energy and {_energy(high)} of the high tone's"
-    if moment.probe.step == 0:
+    if moment.probe.step == 0 and first.learnt_at is None:
         return (
             f"The truth is two tones, with periods of {low.label} and {high.label}. "
             f"Untrained, the forecast has {energies}."

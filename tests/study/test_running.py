@@ -19,7 +19,15 @@ from tests.study.helpers import (
 from tsbias.runs import RunReader, read_info, read_status, steer
 from tsbias.runs.jobs import is_busy
 from tsbias.study.execution import standing
+from tsbias.study.groups import choose, group_cells
 from tsbias.study.local import Layout, LocalPool
+
+
+def test_a_model_that_takes_no_steps_can_be_chosen(tmp_path):
+    text = 'choose = ["model"]\ngrid.model = ["dlinear", "ridge", "repeat"]'
+    spec, cells = plan(tmp_path, f"{text}\n{TINY}max_steps = 1")
+    assert result(start(tmp_path))[0] == 0
+    assert [group.place for group in choose(spec, group_cells(spec, cells))] == [{"model": "ridge"}]
 
 
 def test_a_failure_stops_no_other_cell_and_a_rerun_skips_the_finished(tmp_path):

@@ -62,6 +62,9 @@ async def test_the_form_follows_the_config(home):
             "tsbias train epf --model autoformer --regularizer wavebound",
             "tsbias train epf --regularizer wavebound",
         ]
+        page.query_one("#field-model Select").value = "ridge"
+        page.query_one("#field-runs Select").value = "with and without WaveBound"
+        assert [draft.config.model for draft in page.form.drafts] == ["ridge"]
 
 
 async def test_the_footer_offers_the_keys_that_work_and_takes_clicks(home):

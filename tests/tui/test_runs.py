@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.tui.helpers import begin_run, make_run, screen_text, sees, until
+from tsbias.tui import exports
 from tsbias.tui.app import Laboratory
 
 
@@ -79,6 +80,13 @@ async def test_many_differences_leave_the_scores_whole_on_a_small_screen(root):
         await sees(app, "77")
 
 
+def test_runs_of_one_name_are_exported_apart(home):
+    sets = [["runs/best"], ["runs/a/best"], ["runs/b/best"], ["runs/best", "x"], ["runs/best", "y"]]
+    homes = [exports._home([home / folder for folder in folders]) for folders in sets]
+    assert len(set(homes)) == len(sets)
+    assert str(homes[0]) == "reports/best"
+
+
 async def test_a_failed_export_says_why(root):
     async with (app := Laboratory(page="runs")).run_test(notifications=True) as pilot:
         await sees(app, "4 of 4 runs")
@@ -93,5 +101,5 @@ async def test_export_writes_the_report_of_the_marked_runs(root, home):
         await sees(app, "4 of 4 runs")
         await pilot.press("down", "space", "space", "e")
         await sees(app, "Wrote")
-    (page,) = (home / "reports/ccc-and-1-more").glob("*.html")
+    (page,) = home.glob("reports/ccc-and-1-more-*/*.html")
     assert "ccc" in page.read_text()

@@ -192,3 +192,14 @@ def test_a_folders_queue_ticket_never_starts_the_code_that_it_names(home):
     with pytest.raises(InputError, match="run: tsbias train epf --model mine:build"):
         jobs.resume(home)
     assert not (home / LOCK).exists()
+
+
+async def test_a_damaged_status_is_named_and_the_footer_follows_the_room_it_leaves(home):
+    folder = make_run(home / "run", steps=[0, 100])
+    (folder / LOCK).write_text("1.0")
+    async with (app := Laboratory([folder])).run_test(size=(120, 35)):
+        await sees(app, "Verdict")
+        assert "v More" not in screen_text(app)
+        (folder / "status.json").write_text('{"state": "fini')
+        await sees(app, "damaged")
+        await sees(app, "v More")

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -60,12 +61,15 @@ def read_status(folder: Path) -> Status:
     """Where a run stands. One that says that it is live but has no writer is `crashed`."""
     # Looking before and after, a writer that starts or ends meanwhile is not taken for dead.
     alive = has_writer(folder)
+    path, damage = folder / files.STATUS, ""
     try:
-        status = read_json(folder / files.STATUS, decode_status)
-    except InputError:
+        status = read_json(path, decode_status)
+    except InputError as error:
         status = Status()
+        with suppress(OSError):
+            status, damage = Status(updated=path.stat().st_mtime), str(error)
     if status.live and not alive and not has_writer(folder):
-        message = f"the process ended without a word while {status.state}"
+        message = damage or f"the process ended without a word while {status.state}"
         return dataclasses.replace(status, state="crashed", message=message, done=None)
     return status
 

@@ -9,7 +9,7 @@ import torch
 from tsbias import __version__, models, ops
 from tsbias.config import Config
 from tsbias.models.ridge import Ridge
-from tsbias.runs import Notice, Plan, Provenance, RunWriter
+from tsbias.runs import Epoch, Notice, Plan, Provenance, RunWriter
 from tsbias.runs import folder as files
 from tsbias.training import hardware
 from tsbias.training.allocator import share_kernel_memory
@@ -102,8 +102,13 @@ def _skip_training(session: Session, predictor: Predictor, provenance: Provenanc
     session.writer.describe(provenance=provenance)
     if session.prober.is_due(0):
         session.prober.probe(predictor, 0)
-    scored, _ = validate(task, predictor, session.batches(task.splits.validation))
-    save_best(session.writer.folder, predictor, scored.sums, 0)
+    (scores, sums), loss = validate(task, predictor, session.batches(task.splits.validation))
+    save_best(session.writer.folder, predictor, sums, 0)
+    best = Epoch(
+        step=0, epoch=0, train_mse=np.nan, val_mse=scores.mse, val_mae=scores.mae, val_loss=loss,
+        best=True, seconds=0,
+    )  # fmt: skip
+    session.writer.update(best=best)
     return ""
 
 

@@ -110,6 +110,7 @@ class Board(Container):
 
     def on_resize(self) -> None:
         self._arrange()
+        self.refresh_bindings()  # the panes may now need a second page, or no longer
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         self.current = next((p for p in self.panes if p is self.screen.focused), self.current)

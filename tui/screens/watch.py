@@ -147,9 +147,6 @@ class WatchPage(Page):
             self._offered = offered, self.board.paged
             self.refresh_bindings()
 
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._offer_keys)
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if not (feed := self.feed):
             return False

@@ -251,7 +251,9 @@ class SettingsForm(VerticalScroll, can_focus=False):
         draft = self._draft({})
         for field in self.query(Field):
             field.follow(draft)
-        self._drafts = [self._draft(changes) for changes in BATCHES[self._texts["runs"]]]
+        drafts = map(self._draft, BATCHES[self._texts["runs"]])
+        # A change that this model has no use for makes no second run.
+        self._drafts = list({draft.config: draft for draft in drafts}.values())
         self.post_message(self.Changed(self._drafts))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
