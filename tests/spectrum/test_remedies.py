@@ -17,9 +17,10 @@ from tsbias.training.spectral_losses import amse, fredf_term
 def test_ridge_equals_the_fit_on_explicit_windows(seq_len, pred_len, channels, level_free):
     values = two_tones(400)[:, None] + noise(400, channels)
     values[150:160] = np.nan
+    values[280:] += 50 * level_free
     train, validation = np.r_[3:90, 95, 97:120, 160:250], np.arange(300, 350)
     ridge = fit_ridge(
-        values, train, validation, seq_len=seq_len, pred_len=pred_len, level_free=level_free
+        values, train, validation, seq_len=seq_len, pred_len=pred_len, follow_level=level_free
     )
 
     every = windows(values, seq_len + pred_len)
@@ -31,6 +32,14 @@ def test_ridge_equals_the_fit_on_explicit_windows(seq_len, pred_len, channels, l
     assert_allclose(ridge.weights, expected, atol=1e-9)
     past, future = np.split(every[validation], [seq_len], 1)
     assert ridge.validation_mse == approx(np.mean((ridge.weights.T @ past - future) ** 2))
+
+
+def test_ridge_does_not_follow_a_level_that_falls_back():
+    values = noise(2000, 1)
+    ridge = fit_ridge(
+        values, range(1500), range(1500, 1990), seq_len=2, pred_len=4, follow_level=True
+    )
+    assert abs(ridge.weights).max() < 0.1
 
 
 def test_ridge_is_shrunk_on_noise_and_exact_on_tones():

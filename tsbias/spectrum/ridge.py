@@ -9,6 +9,7 @@ from tsbias.spectrum.moments import Array
 # Per training example, for series of unit deviation.
 _PENALTIES = np.logspace(-6, 2, 17)
 _CHANNELS_AT_ONCE = 64
+_CLEARLY_LESS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,18 +21,27 @@ class Ridge:
 
 def fit_ridge(
     values: Array, train_starts: Array, validation_starts: Array, *, seq_len: int, pred_len: int,
-    level_free: bool = False,
+    follow_level: bool = False,
 ) -> Ridge:  # fmt: skip
     """Fit on scaled `values`, [rows, channels]. A start is the row of a window's first input.
 
     The penalty pulls toward forecasting the input's mean, and is chosen on the validation windows.
-    If `level_free`, an input that is raised by a constant raises the forecast by just as much.
+    With `follow_level`, raising an input raises its forecast by just as much, unless validation
+    shows clearly that the series returns to its mean.
     """
     train, validation = (
         _window_gram(values, np.asarray(starts), seq_len + pred_len)
         for starts in (train_starts, validation_starts)
     )
-    past, future = slice(seq_len), slice(seq_len, None)
+    plain = _solve(train, validation, seq_len, level_free=False)
+    if not follow_level:
+        return plain
+    following = _solve(train, validation, seq_len, level_free=True)
+    return plain if plain.validation_mse < _CLEARLY_LESS * following.validation_mse else following
+
+
+def _solve(train: Array, validation: Array, seq_len: int, *, level_free: bool) -> Ridge:
+    past, future, pred_len = slice(seq_len), slice(seq_len, None), len(train) - seq_len
     prior = np.full((seq_len, pred_len), 1 / seq_len)
     gram, residual = train[past, past], train[past, future] - train[past, past] @ prior
     if level_free:  # as if each input had its mean taken out

@@ -70,7 +70,7 @@ class Task:
             self.values[: self.splits.borders[1], self.series.targets],
             self.splits.train, self.splits.validation,
             seq_len=self.config.seq_len, pred_len=self.config.pred_len,
-            level_free=self.config.window_norm,
+            follow_level=self.config.window_norm,
         )  # fmt: skip
         return ridge.weights.T.astype(np.float32, order="C")
 
