@@ -36,9 +36,12 @@ def refuse_unsaid_zeros(
 ) -> None:
     """Holes all through a column whose values end just above 0 may well be its zeros."""
     distinct, slots = np.unique(offsets, return_inverse=True)
+    unbroken = distinct[-1] - distinct[0] < len(distinct)
     for name, channel in channels.items():
         amounts = channel.column[channel.rows]
         known = np.isfinite(amounts)
+        if unbroken and np.count_nonzero(known) == len(offsets):
+            continue
         seen = np.zeros(len(distinct), bool)
         seen[slots[channel.rows][known]] = True
         moves = np.diff(distinct[seen])
